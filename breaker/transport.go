@@ -1,0 +1,112 @@
+package breaker
+
+import (
+	"context"
+	"errors"
+	"net/http"
+)
+
+// A Transport is an [http.RoundTripper] that keeps a circuit for each upstream. Make one with
+// [NewTransport]. It is safe for concurrent use.
+type Transport struct {
+	base     http.RoundTripper
+	cfg      Config
+	circuits table
+}
+
+// NewTransport returns a Transport that sends through base, or [http.DefaultTransport] if base is nil.
+// The error names each bad field of cfg and its value.
+func NewTransport(base http.RoundTripper, cfg Config) (*Transport, error) {
+	if err := cfg.validate(); err != nil {
+		return nil, err
+	}
+	if base == nil {
+		base = http.DefaultTransport
+	}
+	t := &Transport{base: base, cfg: cfg.withDefaults()}
+	t.circuits = table{cfg: &t.cfg, byKey: make(map[string]*circuit)}
+	return t, nil
+}
+
+// RoundTrip implements [http.RoundTripper]. Beside the errors of the base transport and the Limiter,
+// it returns an [*OpenError], [ErrBusy], or a timeout that matches [context.DeadlineExceeded].
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL == nil {
+		closeBody(req.Body)
+		return nil, errors.New("breaker: nil Request.URL")
+	}
+	last := t.try(req, false)
+	if t.cfg.Retries > 0 && last.attempt != nil {
+		last = t.retry(req, last)
+	}
+	if last.err != nil && t.cfg.Fallback != nil && !cancelled(req) {
+		return t.fallBack(req, last.err)
+	}
+	return last.resp, last.err
+}
+
+// CloseIdleConnections closes those of the base transport, if it has the method.
+func (t *Transport) CloseIdleConnections() {
+	if base, ok := t.base.(interface{ CloseIdleConnections() }); ok {
+		base.CloseIdleConnections()
+	}
+}
+
+// A result is how one attempt ended: with a response or an error.
+type result struct {
+	resp    *http.Response
+	err     error
+	attempt *attempt // nil if the request was not sent
+}
+
+// try makes one attempt, if it is admitted.
+func (t *Transport) try(req *http.Request, isRetry bool) result {
+	a, err := t.admit(req)
+	if err != nil {
+		closeBody(req.Body)
+		return result{err: err}
+	}
+	if isRetry {
+		a.circuit.count(retries)
+	}
+	resp, err := a.send(t.base) //nolint:bodyclose // the caller gets the body
+	return result{resp, err, a}
+}
+
+// admit takes a request past its circuit, the Limiter and MaxInFlight.
+func (t *Transport) admit(req *http.Request) (*attempt, error) {
+	if ctx := req.Context(); ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	c, err := t.circuitOf(req)
+	if err != nil {
+		t.circuits.totals[refusals].Add(1)
+		return nil, err
+	}
+	return begin(req, c)
+}
+
+// fallBack completes Fallback's response, so that a literal with only a status is safe to use.
+func (t *Transport) fallBack(req *http.Request, cause error) (*http.Response, error) {
+	given, err := t.cfg.Fallback(req, cause)
+	switch {
+	case given == nil && err == nil:
+		return nil, cause
+	case given == nil:
+		return nil, err
+	case err != nil:
+		closeBody(given.Body)
+		return nil, err
+	}
+	resp := *given // Fallback may return the same one to every call
+	if resp.Request == nil {
+		resp.Request = req
+	}
+	if resp.Header == nil {
+		resp.Header = make(http.Header)
+	}
+	if resp.Body == nil {
+		resp.Body = http.NoBody
+	}
+	return &resp, nil
+}
