@@ -1,0 +1,73 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/store"
+)
+
+const (
+	defaultName    = "default"
+	defaultMaxKeys = 1_000_000
+	defaultMaxWait = 10 * time.Second
+	maxNameLen     = 128
+)
+
+// Config describes a [Limiter]. Only Policy is required.
+type Config struct {
+	// Name identifies the limiter in headers, metrics and store keys: up to 128 printable ASCII
+	// characters. It is required with a Store, where limiters of one name share their usage.
+	// The default is "default".
+	Name string
+
+	// Policy applies to requests that name no plan, or one that Plans does not list.
+	Policy Policy
+
+	// Plans gives the policy for each value of Request.Plan.
+	Plans Plans
+
+	// Store shares the limits between processes. The default is this process's memory.
+	Store Store
+
+	// MaxKeys bounds the keys held in memory, which is taken as they come. At the bound, the keys that
+	// have used least of their limit are forgotten, and never one that holds a permit.
+	// The default is 1,000,000.
+	MaxKeys int
+
+	// MaxWait is the longest that a queued caller waits. The default is 10 seconds.
+	MaxWait time.Duration
+
+	// FailClosed refuses requests with ErrUnavailable while the Store is down. By default each process
+	// goes on enforcing the limits on its own, so N processes can then admit N times the rate.
+	FailClosed bool
+
+	// Observe is told of refusals, shadow refusals, and the Store going down and coming back. It is
+	// called from many goroutines and under no lock, and the request waits for it.
+	Observe func(Event)
+}
+
+// A Store keeps limits where several processes share them. Get one from package redisstore; no other
+// module can implement it.
+type Store interface {
+	// Open is for [New] alone.
+	Open(store.Binding) store.Ledger
+}
+
+func (c *Config) validate() error {
+	switch {
+	case c.Name == "" && c.Store != nil:
+		return errors.New("Name is empty, and a Store needs one to keep limiters apart")
+	case len(c.Name) > maxNameLen:
+		return fmt.Errorf("Name is %d bytes long, over the %d allowed", len(c.Name), maxNameLen)
+	case strings.ContainsFunc(c.Name, func(r rune) bool { return r < ' ' || r > '~' }):
+		return fmt.Errorf("Name is %q, must be printable ASCII to go in a header", c.Name)
+	case c.MaxKeys < 0:
+		return fmt.Errorf("MaxKeys is %d, must not be negative", c.MaxKeys)
+	case c.MaxWait < 0:
+		return fmt.Errorf("MaxWait is %v, must not be negative", c.MaxWait)
+	}
+	return validatePlans(c.Policy, c.Plans)
+}

@@ -1,0 +1,80 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/internal/store"
+)
+
+var (
+	// ErrLimited matches every [*RefusedError].
+	ErrLimited = errors.New("sluice: limit exceeded")
+	// ErrUnavailable means that the [Store] could not answer, and [Config].FailClosed is set or the
+	// call, such as Reset, has no meaning without it.
+	ErrUnavailable = store.ErrUnavailable
+	// ErrNegativeCost means that a [Request] had a cost below 0.
+	ErrNegativeCost = errors.New("sluice: negative cost")
+)
+
+func negativeCost(cost int) error { return fmt.Errorf("%w: Request.Cost is %d", ErrNegativeCost, cost) }
+
+// A RefusedError says which limit refused a request, and when to come back. It never holds the key.
+type RefusedError struct {
+	// Usage is that of the exceeded limit with the longest wait.
+	Usage
+	// RetryAfter is the time until the same request is admitted, if no other comes first. For a
+	// semaphore, whose wait nobody knows, it is one second.
+	RetryAfter time.Duration
+	// Never means that waiting cannot help: the cost is more than the limit can hold, or the limit is
+	// Blocked. RetryAfter is then 0.
+	Never bool
+
+	usages []Usage // nil for a policy of one limit
+}
+
+func (e *RefusedError) Error() string {
+	if e.Never {
+		return fmt.Sprintf("sluice: limit %q (%v) can never admit this request", e.Name, e.Limit)
+	}
+	return fmt.Sprintf("sluice: limit %q (%v) exceeded, retry after %v", e.Name, e.Limit, e.RetryAfter)
+}
+
+// Unwrap returns [ErrLimited].
+func (e *RefusedError) Unwrap() error { return ErrLimited }
+
+// Usages returns the key's use of every limit, in the policy's order.
+func (e *RefusedError) Usages() []Usage { return e.AppendUsages(nil) }
+
+// AppendUsages appends [RefusedError.Usages] to dst, and so need not allocate.
+func (e *RefusedError) AppendUsages(dst []Usage) []Usage {
+	if e.usages == nil {
+		return append(dst, e.Usage)
+	}
+	return append(dst, e.usages...)
+}
+
+// refusal describes why the claim's enforced limits, or else its shadows, refuse it. It returns nil
+// if they do not.
+func (c *claim) refusal(shadow bool) *RefusedError {
+	worst, wait := 0, int64(0)
+	for i, r := range c.readings() {
+		if r.Wait > wait && c.set.Specs[i].Shadow == shadow {
+			worst, wait = i, r.Wait
+		}
+	}
+	if wait == 0 {
+		return nil
+	}
+	e := &RefusedError{Never: wait == limits.Never}
+	c.readUsage(&e.Usage, worst)
+	if !e.Never {
+		e.RetryAfter = time.Duration(wait)
+	}
+	if len(c.set.Specs) > 1 {
+		e.usages = c.appendUsages(nil)
+	}
+	return e
+}

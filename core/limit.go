@@ -1,0 +1,103 @@
+package core
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/limits"
+)
+
+// A Limit is one bound on a key. It is an immutable, comparable value; a bad one is reported when it
+// is given to a [Limiter]. Numbers go up to 1e12 and periods up to 10 years.
+type Limit struct{ def limits.Def }
+
+func newLimit(kind limits.Kind, n int, per time.Duration) Limit {
+	return Limit{limits.New(kind, int64(n), per)}
+}
+
+// TokenBucket refills n tokens per period, continuously. It starts full and holds n, unless
+// [Limit.Burst] says otherwise. It is the limit to choose when in doubt.
+func TokenBucket(n int, per time.Duration) Limit { return newLimit(limits.Token, n, per) }
+
+// PerSecond is TokenBucket(n, time.Second).
+func PerSecond(n int) Limit { return TokenBucket(n, time.Second) }
+
+// PerMinute is TokenBucket(n, time.Minute).
+func PerMinute(n int) Limit { return TokenBucket(n, time.Minute) }
+
+// PerHour is TokenBucket(n, time.Hour).
+func PerHour(n int) Limit { return TokenBucket(n, time.Hour) }
+
+// LeakyBucket lets n requests through per period, evenly spaced, up to 1,000,000 a second. Those
+// that come early wait for their slot; n may wait, unless [Limit.Queue] says otherwise. A cost of c
+// takes c slots, and a slot is never refunded.
+func LeakyBucket(n int, per time.Duration) Limit { return newLimit(limits.Leaky, n, per) }
+
+// FixedWindow admits n per window. A window opens at a key's first request, unless the limit is
+// [Limit.Aligned].
+func FixedWindow(n int, per time.Duration) Limit { return newLimit(limits.Fixed, n, per) }
+
+// SlidingWindow never admits more than n in any span of the period. It is exact up to n = 32; above
+// that it may refuse early, by at most 1/30 of the period.
+func SlidingWindow(n int, per time.Duration) Limit { return newLimit(limits.Sliding, n, per) }
+
+// Semaphore lets a key hold at most n permits at once, whatever their cost.
+func Semaphore(n int) Limit { return newLimit(limits.Semaphore, n, 0) }
+
+// Unlimited admits everything.
+func Unlimited() Limit { return newLimit(limits.Unlimited, 0, 0) }
+
+// Blocked refuses everything: a kill switch.
+func Blocked() Limit { return newLimit(limits.Blocked, 0, 0) }
+
+// Burst makes a token bucket hold n tokens.
+func (l Limit) Burst(n int) Limit {
+	l.def.Burst = int64(n)
+	return l
+}
+
+// Queue lets up to n callers per key wait, in order, instead of being refused. None waits longer
+// than [Config].MaxWait.
+func (l Limit) Queue(n int) Limit {
+	l.def.Queue = int64(n)
+	return l
+}
+
+// Aligned puts a fixed window on the clock of loc: an hour starts on the hour, 24 hours at midnight,
+// also when daylight saving time changes, and a week on Monday.
+func (l Limit) Aligned(loc *time.Location) Limit {
+	l.def.Aligned, l.def.Loc = true, loc
+	return l
+}
+
+// Shadow makes the limit count and report what it would refuse, and never enforce it or make
+// anybody wait.
+func (l Limit) Shadow() Limit {
+	l.def.Shadow = true
+	return l
+}
+
+// Kind returns the limit's word in a policy's text: "token", "leaky", "fixed", "sliding",
+// "concurrent", "unlimited" or "blocked".
+func (l Limit) Kind() string { return l.def.Kind.String() }
+
+// N returns the number per period, or a semaphore's size. It is 0 for [Unlimited] and [Blocked].
+func (l Limit) N() int { return int(l.def.N) }
+
+// Period returns the limit's period, or 0 if it has none.
+func (l Limit) Period() time.Duration { return l.def.Per }
+
+// Capacity returns the most that an unused key is granted at once: a token bucket's burst, a leaky
+// bucket's queue plus one, otherwise N.
+func (l Limit) Capacity() int { return clampInt(l.def.Capacity()) }
+
+// QueueSize returns how many callers per key may wait.
+func (l Limit) QueueSize() int { return int(l.def.Queue) }
+
+// Location returns the clock that the limit is aligned to, or nil.
+func (l Limit) Location() *time.Location { return l.def.Loc }
+
+// IsShadow reports whether the limit is a [Limit.Shadow].
+func (l Limit) IsShadow() bool { return l.def.Shadow }
+
+// String returns the limit as [ParsePolicy] reads it, such as "10/s burst 20".
+func (l Limit) String() string { return l.def.String() }

@@ -1,0 +1,158 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/internal/memory"
+	"github.com/sluice/sluice/internal/store"
+)
+
+// A Limiter checks a policy for each key. It is safe for concurrent use.
+type Limiter struct {
+	catalog atomic.Pointer[catalog]
+	table   *memory.Table // the state, or with a ledger its local copy; and the counters
+	ledger  store.Ledger  // nil without a Store
+	observe func(Event)
+	names   namer
+	maxWait time.Duration
+
+	lines         lines
+	shadowRefused atomic.Uint64
+}
+
+// A Request is one piece of work that asks to go ahead.
+type Request struct {
+	// Key says whose limit it counts against. Any string will do, of any length.
+	Key string
+	// Plan chooses a policy from Config.Plans.
+	Plan string
+	// Cost is how much of each limit it takes; 0 means 1. A semaphore counts one whatever the cost.
+	Cost int
+}
+
+// New returns a Limiter, or an error that names the field at fault and its value.
+func New(cfg Config) (*Limiter, error) {
+	if err := cfg.validate(); err != nil {
+		return nil, fmt.Errorf("sluice: Config.%w", err)
+	}
+	l := &Limiter{
+		table:   memory.New(cmp.Or(cfg.MaxKeys, defaultMaxKeys)),
+		observe: cfg.Observe,
+		names:   newNamer(cmp.Or(cfg.Name, defaultName), cfg.Policy),
+		maxWait: min(cmp.Or(cfg.MaxWait, defaultMaxWait), time.Duration(limits.MaxBacklog)),
+	}
+	l.install(cfg.Policy, cfg.Plans)
+	if cfg.Store != nil {
+		l.ledger = cfg.Store.Open(store.Binding{
+			Name: cfg.Name, FailClosed: cfg.FailClosed, Local: l.table, OnHealth: l.reportHealth,
+		})
+	}
+	return l, nil
+}
+
+// MustNew is like [New], but panics on a bad Config.
+func MustNew(cfg Config) *Limiter {
+	l, err := New(cfg)
+	if err != nil {
+		panic(err)
+	}
+	return l
+}
+
+// Name returns the limiter's name.
+func (l *Limiter) Name() string { return l.names.limiter }
+
+// Acquire charges the request to its key, after waiting its turn if a limit has a queue. Release the
+// Permit when the work is done.
+//
+// The error is a [*RefusedError], the context's error, [ErrNegativeCost] or [ErrUnavailable]. On any
+// error nothing is charged, except a leaky bucket's slot. A wait that is known to pass MaxWait or the
+// context's deadline is refused at once.
+func (l *Limiter) Acquire(ctx context.Context, req Request) (p Permit, err error) {
+	if req.Cost < 0 {
+		return Permit{}, negativeCost(req.Cost)
+	}
+	if err := ctx.Err(); err != nil {
+		return Permit{}, err
+	}
+	plan := l.catalog.Load().find(req.Plan)
+	p.key, p.cost = l.table.Key(req.Key), int64(max(req.Cost, 1))
+
+	var admitted bool
+	if plan.queue == nil {
+		admitted, err = l.take(ctx, &p.claim, req.Key, plan.all, 0, memory.ChargeAndCount)
+	} else {
+		admitted, err = l.takeOrWait(ctx, &p, &req, plan)
+	}
+	switch {
+	case err != nil:
+		return Permit{}, err
+	case !admitted:
+		return Permit{}, l.refuse(&p.claim, &req)
+	}
+	p.limiter = l
+	if plan.all.Shadows {
+		p.reportShadows(&req)
+	}
+	return // naming p would be a copy to go vet
+}
+
+// Allow reports whether one request for the key may go ahead now, and charges it if so. It never
+// waits for a queue, and it holds no slot afterwards.
+func (l *Limiter) Allow(ctx context.Context, key string) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	plan := l.catalog.Load().find("")
+	c := claim{key: l.table.Key(key), cost: 1}
+
+	var admitted bool
+	var err error
+	if plan.queue == nil {
+		admitted, err = l.take(ctx, &c, key, plan.all, 0, memory.ChargeAndCount)
+	} else {
+		admitted, err = l.takeUnlessLine(ctx, &c, key, plan, 0)
+		l.count(c.key, admitted, err)
+	}
+	if !admitted {
+		if err == nil && l.observe != nil {
+			_ = l.refuse(&c, &Request{Key: key})
+		}
+		return false
+	}
+	if plan.all.Holds {
+		l.settle(&c, 0, true)
+	}
+	if plan.all.Shadows {
+		l.reportShadows(&c, &Request{Key: key})
+	}
+	return true
+}
+
+// Peek returns the key's use of each limit of the request's plan, and charges nothing.
+func (l *Limiter) Peek(ctx context.Context, req Request) ([]Usage, error) {
+	if req.Cost < 0 {
+		return nil, negativeCost(req.Cost)
+	}
+	c := claim{key: l.table.Key(req.Key), cost: int64(max(req.Cost, 1))}
+	if _, err := l.take(ctx, &c, req.Key, l.catalog.Load().find(req.Plan).all, int64(l.maxWait), memory.Look); err != nil {
+		return nil, err
+	}
+	return c.appendUsages(nil), nil
+}
+
+// Reset forgets what the request's key has used, under every plan. Held permits stay held.
+func (l *Limiter) Reset(ctx context.Context, req Request) error {
+	key, every := l.table.Key(req.Key), l.catalog.Load().every
+	defer l.lines.wake(key)
+	if l.ledger != nil {
+		return l.ledger.Reset(ctx, req.Key, every)
+	}
+	l.table.Reset(key, every)
+	return nil
+}

@@ -1,0 +1,214 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/limits"
+)
+
+const maxPolicyText = 4096
+
+// ParsePolicy reads limits that are separated by commas, such as
+// "10/s burst 20, fixed 10000/day, concurrent 3". Each is one of
+//
+//	[token] RATE [burst N]
+//	leaky RATE
+//	fixed RATE [aligned ZONE]
+//	sliding RATE
+//	concurrent N
+//	unlimited
+//	blocked
+//
+// and may end in "queue N" and "shadow". A RATE is like 100/min, 100 per minute, 5/10s or
+// 10_000/day. A ZONE is like UTC, Europe/Paris or UTC+05:30. Letter case matters only in a zone.
+// The text may be up to 4,096 bytes long.
+func ParsePolicy(text string) (Policy, error) {
+	if len(text) > maxPolicyText {
+		return nil, fmt.Errorf("sluice: the policy is %d bytes long, over the %d allowed", len(text), maxPolicyText)
+	}
+	if grouped := groupedDigits.FindString(text); grouped != "" {
+		return nil, fmt.Errorf("sluice: policy %q: %q is ambiguous, since a comma separates limits; write 1000 or 1_000", text, grouped)
+	}
+	var policy Policy
+	for item := range strings.SplitSeq(text, ",") {
+		words := strings.Fields(item)
+		if len(words) == 0 {
+			continue
+		}
+		l, err := parseLimit(words)
+		if err != nil {
+			return nil, fmt.Errorf("sluice: limit %q: %w", strings.TrimSpace(item), err)
+		}
+		policy = append(policy, l)
+	}
+	if err := policy.validate(); err != nil {
+		return nil, fmt.Errorf("sluice: %w", err)
+	}
+	return policy, nil
+}
+
+var (
+	groupedDigits = regexp.MustCompile(`\d+,\d{3}\b`)
+	wholeNumber   = regexp.MustCompile(`^-?\d+(_\d+)*$`)
+	ratePattern   = regexp.MustCompile(`(?i)^(.+?)(?: ?(?:requests?|reqs?|r))?(?: ?/ ?| per )(.+)$`)
+	periodPattern = regexp.MustCompile(`^(\d*) ?(\pL+)$`)
+)
+
+var kindWords = map[string]limits.Kind{
+	"token": limits.Token, "leaky": limits.Leaky, "fixed": limits.Fixed, "sliding": limits.Sliding,
+	"concurrent": limits.Semaphore, "unlimited": limits.Unlimited, "blocked": limits.Blocked,
+}
+
+func isOption(word string) bool {
+	return slices.Contains([]string{"burst", "queue", "aligned", "shadow"}, strings.ToLower(word))
+}
+
+func parseLimit(words []string) (Limit, error) {
+	if strings.EqualFold(words[0], "shadow") && len(words) > 1 {
+		words = append(words[1:], words[0])
+	}
+	kind, named := kindWords[strings.ToLower(words[0])]
+	if named {
+		words = words[1:]
+	} else {
+		kind = limits.Token
+	}
+	end := slices.IndexFunc(words, isOption)
+	if end < 0 {
+		end = len(words)
+	}
+	l, err := parseAmount(kind, strings.Join(words[:end], " "))
+	if err != nil {
+		return Limit{}, err
+	}
+	return parseOptions(l, words[end:])
+}
+
+// parseAmount reads what stands between a limit's kind and its options.
+func parseAmount(kind limits.Kind, text string) (Limit, error) {
+	switch kind {
+	case limits.Unlimited, limits.Blocked:
+		if text != "" {
+			return Limit{}, fmt.Errorf("unexpected %q", text)
+		}
+		return newLimit(kind, 0, 0), nil
+	case limits.Semaphore:
+		n, err := parseNumber(text)
+		return Semaphore(n), err
+	}
+	rate := ratePattern.FindStringSubmatch(text)
+	if rate == nil {
+		return Limit{}, errors.New(`expected a rate such as "100/min", or "concurrent 3", "unlimited" or "blocked"`)
+	}
+	n, err := parseNumber(rate[1])
+	if err != nil {
+		return Limit{}, err
+	}
+	per, err := parsePeriod(rate[2])
+	return newLimit(kind, n, per), err
+}
+
+func parseOptions(l Limit, words []string) (Limit, error) {
+	seen := map[string]bool{}
+	for len(words) > 0 {
+		option := strings.ToLower(words[0])
+		switch {
+		case !isOption(option):
+			return Limit{}, fmt.Errorf("unexpected %q; the options are burst, queue, aligned and shadow, and a comma starts the next limit", words[0])
+		case seen[option]:
+			return Limit{}, fmt.Errorf("%s is given twice", option)
+		case option == "shadow":
+			l, words = l.Shadow(), words[1:]
+		case len(words) < 2:
+			return Limit{}, fmt.Errorf(`%s needs a value, as in "burst 20", "queue 5" or "aligned UTC"`, option)
+		default:
+			var err error
+			if l, err = withOption(l, option, words[1]); err != nil {
+				return Limit{}, fmt.Errorf("%s: %w", option, err)
+			}
+			words = words[2:]
+		}
+		seen[option] = true
+	}
+	return l, nil
+}
+
+func withOption(l Limit, option, value string) (Limit, error) {
+	if option == "aligned" {
+		loc, err := parseZone(value)
+		return l.Aligned(loc), err
+	}
+	n, err := parseNumber(value)
+	if option == "burst" {
+		return l.Burst(n), err
+	}
+	return l.Queue(n), err
+}
+
+func parseNumber(text string) (int, error) {
+	if !wholeNumber.MatchString(text) {
+		return 0, fmt.Errorf("%q is not a whole number such as 20 or 10_000", text)
+	}
+	n, err := strconv.Atoi(strings.ReplaceAll(text, "_", ""))
+	if err != nil {
+		return 0, fmt.Errorf("%s is too large", text)
+	}
+	return n, nil
+}
+
+var periodUnits = []struct {
+	size  time.Duration
+	names []string
+}{
+	{time.Millisecond, []string{"ms", "millisecond", "milliseconds"}},
+	{time.Second, []string{"s", "sec", "secs", "second", "seconds"}},
+	{time.Minute, []string{"m", "min", "mins", "minute", "minutes"}},
+	{time.Hour, []string{"h", "hr", "hrs", "hour", "hours"}},
+	{24 * time.Hour, []string{"d", "day", "days"}},
+	{7 * 24 * time.Hour, []string{"w", "week", "weeks"}},
+	{365 * 24 * time.Hour, []string{"y", "year", "years"}},
+}
+
+func parsePeriod(text string) (time.Duration, error) {
+	if m := periodPattern.FindStringSubmatch(text); m != nil {
+		count, name := m[1], strings.ToLower(m[2])
+		if m[2] == "M" || strings.HasPrefix(name, "mo") {
+			return 0, fmt.Errorf(`the period %q is ambiguous; write "min" for a minute, or "30d" for about a month`, text)
+		}
+		for _, unit := range periodUnits {
+			if !slices.Contains(unit.names, name) {
+				continue
+			}
+			if count == "" {
+				return unit.size, nil
+			}
+			if n, err := strconv.ParseInt(count, 10, 64); err == nil && n <= math.MaxInt64/int64(unit.size) {
+				return time.Duration(n) * unit.size, nil
+			}
+			return 0, fmt.Errorf("the period %q is too long", text)
+		}
+	}
+	per, err := time.ParseDuration(strings.ToLower(text))
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a period such as s, min, hour, day or 10s", text)
+	}
+	return per, nil
+}
+
+func parseZone(name string) (*time.Location, error) {
+	if strings.EqualFold(name, "UTC") {
+		return time.UTC, nil
+	}
+	if t, err := time.Parse("UTC-07:00", name); err == nil {
+		_, offset := t.Zone()
+		return time.FixedZone(name, offset), nil
+	}
+	return time.LoadLocation(name)
+}

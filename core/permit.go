@@ -1,0 +1,101 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/internal/shed"
+)
+
+// A Permit lets one piece of work go ahead. It belongs to one goroutine at a time and must not be
+// copied. The zero Permit does nothing.
+type Permit struct {
+	_ noCopy
+	claim
+	limiter *Limiter   // nil once released
+	waited  *waited    // nil unless the caller queued; claim then has the policy's other limits
+	slot    *shed.Slot // a Shedder's permit has only this
+	delta   int64      // the true cost, less what was charged
+	freed   bool
+}
+
+// waited is the claim on a policy's queued limit, which was made after those on the others.
+type waited struct {
+	claim
+	index int // of the limit in the policy
+}
+
+// noCopy makes go vet report a copied Permit, which could be released twice.
+type noCopy struct{}
+
+func (*noCopy) Lock()   {}
+func (*noCopy) Unlock() {}
+
+// SetCost gives the true cost, once it is known, for Release to settle. 0 refunds the request. More
+// than was charged may leave the key in debt. A negative cost is ignored.
+//
+// A refund never credits a later window, never lifts a bucket above its burst, and does not apply to
+// a leaky bucket.
+func (p *Permit) SetCost(n int) {
+	if n >= 0 {
+		p.delta = int64(n) - p.cost
+	}
+}
+
+// Release frees the permit's slots and settles its cost. A second call does nothing.
+func (p *Permit) Release() {
+	if p.slot != nil {
+		p.slot.Release()
+		p.slot = nil
+	}
+	if p.limiter != nil && (p.delta != 0 || p.set.Holds || p.waited != nil) {
+		p.settle(p.delta)
+	}
+	p.limiter = nil
+}
+
+// ReleaseSlots frees the permit's slots early, for work that goes on but no longer weighs on the
+// server, such as a stream. The cost stays open until Release.
+func (p *Permit) ReleaseSlots() {
+	if p.slot != nil {
+		p.slot.Detach()
+		p.slot = nil
+	}
+	if p.limiter != nil {
+		p.settle(0)
+	}
+}
+
+func (p *Permit) settle(delta int64) {
+	p.limiter.settle(&p.claim, delta, !p.freed)
+	if p.waited != nil {
+		p.limiter.settle(&p.waited.claim, delta, !p.freed)
+	}
+	p.freed = true
+}
+
+// Usage returns the key's use of its tightest limit, as this request left it: the enforced limit with
+// the least remaining.
+func (p *Permit) Usage() Usage {
+	var room [inlineLimits]Usage
+	usages := p.AppendUsages(room[:0])
+	if len(usages) == 0 {
+		return Usage{}
+	}
+	return slices.MinFunc(usages, compareTightness)
+}
+
+// Usages returns the key's use of every limit, in the policy's order.
+func (p *Permit) Usages() []Usage { return p.AppendUsages(nil) }
+
+// AppendUsages appends [Permit.Usages] to dst, and so need not allocate.
+func (p *Permit) AppendUsages(dst []Usage) []Usage {
+	if p.set == nil {
+		return dst
+	}
+	start := len(dst)
+	dst = p.appendUsages(dst)
+	if p.waited != nil {
+		dst = slices.Insert(dst, start+p.waited.index, p.waited.usage(0))
+	}
+	return dst
+}

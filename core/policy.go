@@ -1,0 +1,48 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// A Policy is limits that a request must pass together: all pass, or none is charged. At most one
+// may have a queue, and no two may have the same kind and period.
+type Policy []Limit
+
+// Plans gives a policy for each named plan.
+type Plans map[string]Policy
+
+// String returns the policy as [ParsePolicy] reads it.
+func (p Policy) String() string {
+	texts := make([]string, len(p))
+	for i, l := range p {
+		texts[i] = l.String()
+	}
+	return strings.Join(texts, ", ")
+}
+
+func (p Policy) validate() error {
+	if len(p) == 0 {
+		return errors.New("the policy is empty; to admit everything, say unlimited")
+	}
+	var queued Limit
+	shapes := map[string]Limit{}
+	for _, l := range p {
+		if err := l.def.Validate(); err != nil {
+			return fmt.Errorf("limit %q: %w", l, err)
+		}
+		shape := l.def.Shape()
+		if twin, ok := shapes[shape]; ok {
+			return fmt.Errorf("limits %q and %q have the same kind and period; keep one", twin, l)
+		}
+		shapes[shape] = l
+		if l.def.Queued() {
+			if queued.def.Queued() {
+				return fmt.Errorf("limits %q and %q both have a queue; only one may", queued, l)
+			}
+			queued = l
+		}
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+package core
+
+// Stats are a limiter's counters, in this process, since it was made.
+type Stats struct {
+	// Admitted and Refused count decisions. A caller that gives up waiting is in neither.
+	Admitted, Refused uint64
+	// ShadowRefused counts the admitted requests that a shadow limit would have refused.
+	ShadowRefused uint64
+	// Keys is about how many keys are in memory now.
+	Keys int
+	// Evicted counts the times that a key's usage was forgotten to stay within MaxKeys.
+	Evicted uint64
+	// Shared reports that the limiter has a Store, and StoreDown that it is in an outage.
+	Shared, StoreDown bool
+}
+
+// Stats returns the counters. To count the keys it walks the table, at most once a second and
+// without holding up requests.
+func (l *Limiter) Stats() Stats {
+	table := l.table.Stats()
+	return Stats{
+		Admitted:      table.Admitted,
+		Refused:       table.Refused,
+		ShadowRefused: l.shadowRefused.Load(),
+		Keys:          table.Keys,
+		Evicted:       table.Evicted,
+		Shared:        l.ledger != nil,
+		StoreDown:     l.ledger != nil && l.ledger.Down(),
+	}
+}

@@ -1,0 +1,58 @@
+package core
+
+import (
+	"cmp"
+	"math"
+	"time"
+)
+
+// Usage is how one key stands with one limit.
+type Usage struct {
+	// Name is unique within the limiter and does not change. It is the limiter's name, followed by the
+	// limit's shape, as in "api-fixed-1d", unless the limit is the only one that Config.Policy enforces.
+	Name  string
+	Limit Limit
+	// Remaining is the cost that the limit would still admit.
+	Remaining int
+	// ResetAfter is the time until the limit is full again, and RefillAfter the time until Remaining
+	// next grows. Both are 0 for a semaphore.
+	ResetAfter, RefillAfter time.Duration
+	// Exceeded reports that this limit refused the request; for a shadow or a Peek, that it would have.
+	Exceeded bool
+}
+
+func (c *claim) usage(i int) (u Usage) {
+	c.readUsage(&u, i)
+	return u
+}
+
+// readUsage fills u in place: a Usage is large enough for copies to show in a request's time.
+func (c *claim) readUsage(u *Usage, i int) {
+	spec, reading := c.set.Specs[i], &c.readings()[i]
+	remaining, refillAfter := spec.Remaining(reading)
+	u.Name, u.Limit.def = spec.Name, spec.Def
+	u.Remaining, u.Exceeded = clampInt(remaining), reading.Wait > 0
+	u.ResetAfter, u.RefillAfter = time.Duration(reading.Full), time.Duration(refillAfter)
+}
+
+func (c *claim) appendUsages(dst []Usage) []Usage {
+	start := len(dst)
+	dst = append(dst, make([]Usage, len(c.set.Specs))...)
+	for i := range c.set.Specs {
+		c.readUsage(&dst[start+i], i)
+	}
+	return dst
+}
+
+func compareTightness(a, b Usage) int {
+	switch {
+	case a.Limit.IsShadow() == b.Limit.IsShadow():
+		return cmp.Or(cmp.Compare(a.Remaining, b.Remaining), cmp.Compare(b.ResetAfter, a.ResetAfter))
+	case a.Limit.IsShadow():
+		return 1
+	default:
+		return -1
+	}
+}
+
+func clampInt(n int64) int { return int(min(n, math.MaxInt)) }

@@ -1,0 +1,42 @@
+package limits
+
+import "time"
+
+// window returns the length of a fixed window that opens now.
+func (s *Spec) window() int64 {
+	if !s.Aligned {
+		return int64(s.Per)
+	}
+	now := time.Now()
+	return int64(s.WindowEnd(now).Sub(now))
+}
+
+// WindowEnd returns the end of the aligned window that t is in: when the location's clocks next
+// reach a multiple of the period. Weeks start on Monday.
+func (s *Spec) WindowEnd(t time.Time) time.Time {
+	const day, week = 24 * time.Hour, 7 * 24 * time.Hour
+	t = t.In(s.Loc)
+	clock := localClock(t)
+	sinceOrigin := clock
+	if s.Per%week == 0 {
+		sinceOrigin += 3 * day // Unix time began on a Thursday
+	}
+	target := clock + s.Per - sinceOrigin%s.Per
+	for {
+		end := t.Add(target - clock)
+		_, change := t.ZoneBounds()
+		// When clocks go back, an hourly window repeats with the hour and a longer one stretches.
+		if change.IsZero() || end.Before(change) || end.Equal(change) && s.Per <= time.Hour {
+			return end
+		}
+		if t, clock = change, localClock(change); clock >= target {
+			return t // the clocks jumped over the target
+		}
+	}
+}
+
+// localClock returns what the clocks show at t, as the time since they showed 1970.
+func localClock(t time.Time) time.Duration {
+	_, offset := t.Zone()
+	return time.Duration(t.UnixNano()) + time.Duration(offset)*time.Second
+}

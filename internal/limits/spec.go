@@ -1,0 +1,61 @@
+package limits
+
+import (
+	"hash/maphash"
+	"time"
+)
+
+// A Spec is a valid limit, with what can be worked out ahead of any request. It never changes.
+type Spec struct {
+	Def
+	Name string // what users see it as
+	ID   string // what its state is stored under: the same for limits of one shape
+	Salt uint64 // a hash of ID, good within this process
+
+	unit, full Span    // buckets: the time that one token takes, and that all of them take
+	period     int64   // buckets: the time that N tokens take
+	capacity   int64   // Def.Capacity
+	shareScale float64 // turns a backlog or a count into a share of the capacity
+}
+
+var saltSeed = maphash.MakeSeed()
+
+// Compile prepares a limit that has passed Validate.
+func Compile(d Def, name string) *Spec { return compile(d, name, d.Shape()) }
+
+// Places returns the semaphore that bounds the number of callers in the limit's queue.
+func (s *Spec) Places() *Spec { return compile(New(Semaphore, s.Queue, 0), s.Name, s.ID+"-queue") }
+
+func compile(d Def, name, id string) *Spec {
+	s := &Spec{Def: d, Name: name, ID: id, Salt: maphash.String(saltSeed, id), capacity: d.Capacity()}
+	s.shareScale = 1 / float64(s.capacity)
+	if d.isBucket() {
+		s.period = int64(d.Per)
+		if d.Kind == Leaky {
+			s.period = (s.period + d.N - 1) / d.N * d.N
+		}
+		s.unit, s.full = s.timeFor(1), s.timeFor(s.capacity)
+		s.shareScale = 1 / float64(s.full.Ns)
+	}
+	return s
+}
+
+// A Set is limits that are decided together: all pass, or none is charged.
+type Set struct {
+	Specs   []*Spec
+	Holds   bool // one of them is a semaphore
+	Shadows bool // one of them is a shadow
+}
+
+// NewSet returns the set of the given limits.
+func NewSet(specs ...*Spec) *Set {
+	set := &Set{Specs: specs}
+	for _, s := range specs {
+		set.Holds = set.Holds || s.Kind == Semaphore
+		set.Shadows = set.Shadows || s.Shadow
+	}
+	return set
+}
+
+// semaphoreWait is the retry time given for a full semaphore, whose true wait nobody knows.
+const semaphoreWait = int64(time.Second)

@@ -1,0 +1,42 @@
+package memory
+
+import (
+	"math"
+
+	"github.com/sluice/sluice/internal/limits"
+)
+
+// evictionSample is how many entries are compared before one that is light enough will do.
+const evictionSample = 6
+
+// evictFor removes the entry of the segment that has used least of its limit, to make room for the
+// newcomer, and reports whether there was one. Held slots are never evicted.
+//
+// It stops looking once it has an entry that has used no more than the newcomer. So a flood of
+// one-off keys is cheap to absorb, and pushes out only its own kind.
+func (sh *shard) evictFor(seg *segment, newcomer *cell) bool {
+	lightEnough := newcomer.spec.Share(newcomer.Until, newcomer.Count, sh.now)
+	victim, least, seen := -1, math.Inf(1), 0
+	i := seg.home(entryHash(newcomer.key, newcomer.spec))
+	for range seg.entries {
+		if e := &seg.entries[i]; e.hash != 0 && e.until != limits.Held {
+			s := sh.specs.at(e.specID())
+			if share := s.Share(e.until, e.count(), sh.now); share < least && e.hash != entryHash(newcomer.key, s) {
+				victim, least = i, share
+			}
+			if seen++; least == 0 || least <= lightEnough && seen >= evictionSample {
+				break
+			}
+		}
+		i = seg.next(i)
+	}
+	if victim < 0 {
+		return false
+	}
+	if least > 0 {
+		sh.evicted++
+	}
+	sh.forget(&seg.entries[victim])
+	seg.remove(victim)
+	return true
+}

@@ -1,0 +1,138 @@
+package memory
+
+import (
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/sluice/sluice/internal/limits"
+)
+
+// A shard is two cache lines: one that every call writes, and one that most calls only read.
+type shard struct {
+	mu                         sync.Mutex
+	now                        int64
+	admitted, refused, evicted uint64
+	sweepAt                    int64
+	sweepFrom                  uint64 // a hash in the segment to sweep next
+	_                          uint64
+
+	dir    []*segment // by the top bits of the hash; neighbours may share a segment
+	specs  specTable
+	extras map[uint64]*limits.Extra // by entry hash
+}
+
+// A cell is an entry unpacked to work on. It is good until the shard's next save.
+type cell struct {
+	limits.State
+	key   Key
+	spec  *limits.Spec
+	entry *entry // nil if the key is not stored
+}
+
+func entryHash(key Key, s *limits.Spec) uint64 { return (uint64(key) ^ s.Salt) | 1 }
+
+func (sh *shard) dirIndex(hash uint64) int {
+	i, _ := bits.Mul64(hash, uint64(len(sh.dir)))
+	return int(i)
+}
+
+func (sh *shard) find(hash uint64) *entry {
+	if len(sh.dir) == 0 {
+		return nil
+	}
+	return sh.dir[sh.dirIndex(hash)].find(hash)
+}
+
+// load reads the state of c.key, in terms of c.spec.
+func (sh *shard) load(c *cell) {
+	s := c.spec
+	if sh.loadAsStored(c); c.spec != s {
+		s.Adopt(&c.State, c.spec, sh.now)
+		c.spec = s
+	}
+}
+
+// loadAsStored is load, but sets c.spec to the limit that the state was last used under. A permit
+// settles this way, so that one from before a change of limit does not bring the old one back.
+func (sh *shard) loadAsStored(c *cell) {
+	if e := sh.find(entryHash(c.key, c.spec)); e != nil {
+		c.entry, c.Until, c.Count = e, e.until, e.count()
+		if e.until > sh.now {
+			c.spec = sh.specs.at(e.specID())
+		}
+		if hasExtra(c.spec) {
+			c.Extra = sh.extras[e.hash]
+		}
+	}
+	c.spec.Advance(&c.State, sh.now)
+}
+
+func hasExtra(s *limits.Spec) bool { return s.Kind == limits.Sliding || s.Kind == limits.Leaky }
+
+func (t *Table) save(sh *shard, c *cell) {
+	e := c.entry
+	switch {
+	case e == nil && c.Until <= sh.now:
+		return
+	case e == nil:
+		e = t.insert(sh, c)
+		e.set(c.Until, c.Count, sh.specs.ref(c.spec))
+	case sh.specs.at(e.specID()) != c.spec:
+		sh.specs.unref(e.specID())
+		e.set(c.Until, c.Count, sh.specs.ref(c.spec))
+	default:
+		e.set(c.Until, c.Count, e.specID())
+	}
+	if c.Extra != nil && sh.extras[e.hash] == nil {
+		if sh.extras == nil {
+			sh.extras = map[uint64]*limits.Extra{}
+		}
+		sh.extras[e.hash] = c.Extra
+	}
+}
+
+// insert returns a new entry for the cell, evicting another if the table is full.
+func (t *Table) insert(sh *shard, c *cell) *entry {
+	hash := entryHash(c.key, c.spec)
+	if sh.dir == nil {
+		sh.dir = []*segment{{entries: newEntries(0)}}
+	}
+	seg := sh.dir[sh.dirIndex(hash)]
+	if t.entries.Load() < t.maxKeys*t.width.Load() || !sh.evictFor(seg, c) {
+		t.entries.Add(1)
+	}
+	if seg.crowded() {
+		t.expire(sh, seg)
+		if seg.len >= maxSegmentLen {
+			sh.split(seg, hash)
+			seg = sh.dir[sh.dirIndex(hash)]
+		} else {
+			seg.resize()
+		}
+	}
+	return seg.add(entry{hash: hash})
+}
+
+// split shares a segment's entries with a new one, by one more bit of their hashes.
+func (sh *shard) split(seg *segment, hash uint64) {
+	if len(sh.dir) == 1<<seg.depth {
+		doubled := make([]*segment, 2*len(sh.dir))
+		for i := range doubled {
+			doubled[i] = sh.dir[i/2]
+		}
+		sh.dir = doubled
+	}
+	span := len(sh.dir) >> seg.depth
+	start := sh.dirIndex(hash) &^ (span - 1)
+	upper := seg.split()
+	copy(sh.dir[start+span/2:], slices.Repeat([]*segment{upper}, span/2))
+}
+
+// forget lets go of what an entry refers to.
+func (sh *shard) forget(e *entry) {
+	if hasExtra(sh.specs.at(e.specID())) {
+		delete(sh.extras, e.hash)
+	}
+	sh.specs.unref(e.specID())
+}

@@ -1,0 +1,45 @@
+package memory
+
+// Stats are a table's totals.
+type Stats struct {
+	Admitted, Refused, Evicted uint64
+	Keys                       int
+}
+
+// Count counts the outcome of a request. The counters live in the shards, so that no cache line is
+// shared by all keys.
+func (t *Table) Count(key Key, admitted bool) {
+	sh := t.shard(key)
+	sh.mu.Lock()
+	sh.count(admitted)
+	sh.mu.Unlock()
+}
+
+func (sh *shard) count(admitted bool) {
+	if admitted {
+		sh.admitted++
+	} else {
+		sh.refused++
+	}
+}
+
+// Stats adds up the shards. It sweeps them on the way, holding a lock for one segment at a time, so
+// that Keys leaves out what expired over a second ago.
+func (t *Table) Stats() Stats {
+	var total Stats
+	for i := range t.shards {
+		for hash, done := uint64(0), false; !done; {
+			sh := t.lock(Key(i))
+			hash = t.sweep(sh, hash)
+			if done = hash == 0; done {
+				total.Admitted += sh.admitted
+				total.Refused += sh.refused
+				total.Evicted += sh.evicted
+			}
+			sh.mu.Unlock()
+		}
+	}
+	width := t.width.Load()
+	total.Keys = int((t.entries.Load() + width - 1) / width)
+	return total
+}

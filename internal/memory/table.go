@@ -1,0 +1,164 @@
+// Package memory is the in-memory store: a bounded table of limit states.
+//
+// It keeps a seeded 64-bit hash of each key and not the key, so a key's length costs nothing, and
+// its entries hold no pointers, so the garbage collector never scans them. It starts no goroutine.
+//
+// A [Table] is split into shards, each with a lock that covers every limit of its keys. A shard is
+// a directory of small segments, so that growing or expiring touches a few hundred entries and
+// never the whole table.
+package memory
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/internal/limits"
+)
+
+const (
+	maxShards = 64
+	// minShardKeys keeps a small table in few shards, so that each has a choice of keys to evict.
+	minShardKeys = 256
+)
+
+// A Table holds the state of every key of one limiter. It is safe for concurrent use.
+type Table struct {
+	seed    maphash.Seed
+	epoch   time.Time
+	shards  []shard
+	maxKeys int64
+	width   atomic.Int64 // the entries that one key takes
+
+	_       [64]byte // new keys write entries; keep that off the line that every call reads
+	entries atomic.Int64
+}
+
+// New returns an empty table that will hold up to maxKeys keys.
+func New(maxKeys int) *Table {
+	shards := 1 << (bits.Len(uint(min(max(maxKeys/minShardKeys, 1), maxShards))) - 1)
+	t := &Table{
+		seed:    maphash.MakeSeed(),
+		epoch:   time.Now(),
+		shards:  make([]shard, shards),
+		maxKeys: min(int64(maxKeys), limits.MaxN),
+	}
+	t.width.Store(1)
+	return t
+}
+
+// SetWidth tells the table how many limits a key has. Each takes an entry.
+func (t *Table) SetWidth(n int) { t.width.Store(int64(max(n, 1))) }
+
+// A Key stands for a user's key in one Table.
+type Key uint64
+
+// Key hashes a user's key.
+func (t *Table) Key(key string) Key { return Key(maphash.String(t.seed, key)) }
+
+// A Mode says what Take does with a request that fits.
+type Mode uint8
+
+// The modes.
+const (
+	Look           Mode = iota // change nothing
+	Charge                     // charge it
+	ChargeAndCount             // also count the outcome, which saves Count's second turn at the lock
+)
+
+// Take decides a request against all limits of the set at once, and fills one reading for each.
+// It returns the time of the decision and whether every enforced limit admits the request.
+func (t *Table) Take(key Key, set *limits.Set, cost, patience int64, mode Mode, out []limits.Reading) (at int64, ok bool) {
+	sh := t.lock(key)
+	// The last limit is checked and charged in one visit, so a set of one is looked up once.
+	last := len(set.Specs) - 1
+	ok = true
+	for i, s := range set.Specs {
+		c := cell{key: key, spec: s}
+		sh.load(&c)
+		out[i].Wait = s.Wait(&c.State, sh.now, cost, patience)
+		ok = ok && (out[i].Wait == 0 || s.Shadow)
+		if mode != Look {
+			if i == last && ok && out[i].Wait == 0 {
+				s.Charge(&c.State, sh.now, cost)
+			}
+			// A refusal is saved too: usage that was capped at a new limit drains from now.
+			t.save(sh, &c)
+		}
+		s.Read(&out[i], &c.State, sh.now)
+	}
+	if ok && mode != Look && last > 0 {
+		t.charge(sh, key, set.Specs[:last], cost, out)
+	}
+	if mode == ChargeAndCount {
+		sh.count(ok)
+	}
+	at = sh.now
+	sh.mu.Unlock()
+	return at, ok
+}
+
+func (t *Table) charge(sh *shard, key Key, specs []*limits.Spec, cost int64, out []limits.Reading) {
+	for i, s := range specs {
+		if out[i].Wait == 0 {
+			c := cell{key: key, spec: s}
+			sh.load(&c)
+			s.Charge(&c.State, sh.now, cost)
+			t.save(sh, &c)
+			s.Read(&out[i], &c.State, sh.now)
+		}
+	}
+}
+
+// Settle changes by delta what an admitted Take charged and, if free is set, gives back its slots.
+func (t *Table) Settle(key Key, set *limits.Set, at int64, readings []limits.Reading, delta int64, free bool) {
+	sh := t.shard(key)
+	if delta != 0 {
+		t.lock(key)
+	} else {
+		sh.mu.Lock() // a semaphore knows no time, so spare the clock
+	}
+	defer sh.mu.Unlock()
+	for i, s := range set.Specs {
+		frees := free && s.Kind == limits.Semaphore
+		if readings[i].Wait > 0 || !frees && delta == 0 {
+			continue
+		}
+		c := cell{key: key, spec: s}
+		sh.loadAsStored(&c)
+		if frees {
+			c.Free(sh.now)
+		} else {
+			c.spec.Amend(&c.State, sh.now, delta, at+readings[i].Full)
+		}
+		t.save(sh, &c)
+	}
+}
+
+// Reset forgets the key's use of the set's limits. Held slots stay held.
+func (t *Table) Reset(key Key, set *limits.Set) {
+	sh := t.lock(key)
+	defer sh.mu.Unlock()
+	for _, s := range set.Specs {
+		if e := sh.find(entryHash(key, s)); e != nil && s.Kind != limits.Semaphore {
+			e.until = sh.now
+		}
+	}
+}
+
+func (t *Table) shard(key Key) *shard { return &t.shards[int(key)&(len(t.shards)-1)] }
+
+// lock locks the key's shard and brings it up to the present.
+func (t *Table) lock(key Key) *shard {
+	now := int64(time.Since(t.epoch)) // reads only the monotonic clock: half the cost of time.Now
+	sh := t.shard(key)
+	sh.mu.Lock()
+	// Callers reach the lock out of order. Time must not run backwards for them, or a later caller's
+	// charge would look like more than it is.
+	sh.now = max(sh.now, now)
+	if now >= sh.sweepAt {
+		t.sweepNext(sh)
+	}
+	return sh
+}
