@@ -30,6 +30,9 @@ type noCopy struct{}
 func (*noCopy) Lock()   {}
 func (*noCopy) Unlock() {}
 
+// Cost returns what the permit was charged when it was acquired.
+func (p *Permit) Cost() int { return int(p.cost) }
+
 // SetCost gives the true cost, once it is known, for Release to settle. 0 refunds the request. More
 // than was charged may leave the key in debt. A negative cost is ignored.
 //

@@ -1,0 +1,114 @@
+// Package echo5 is Sluice's middleware for Echo v5. It works on an engine, a group or one route:
+//
+//	g.Use(echo5.PerIP(core.PerSecond(10)))
+//
+// A refusal is returned as an error for Echo's error handler to write. It has the status code, and
+// wraps an [*echo.HTTPError] and the limiter's error.
+package echo5
+
+import (
+	"github.com/labstack/echo/v5"
+
+	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/engine"
+)
+
+// A Rule applies a limiter to requests. [sluice.Rule] describes its fields.
+type Rule = sluice.Rule[*echo.Context, func(*echo.Context, error) error]
+
+type refusalHandler = func(*echo.Context, error) error
+
+// HeaderStyle is [sluice.HeaderStyle].
+type HeaderStyle = sluice.HeaderStyle
+
+// The styles for Rule.Headers.
+const (
+	DraftHeaders      = sluice.DraftHeaders
+	XRateLimitHeaders = sluice.XRateLimitHeaders
+	BothHeaders       = sluice.BothHeaders
+	NoHeaders         = sluice.NoHeaders
+)
+
+// PerIP gives each client address the limit. Behind a load balancer, name its range; see [IP].
+// It panics on a bad limit or range.
+func PerIP(l core.Limit, trustedProxies ...string) echo.MiddlewareFunc {
+	return New(engine.PerIP[*echo.Context, refusalHandler](l, IP(trustedProxies...)))
+}
+
+// New returns middleware that applies the rules. It panics on a bad rule.
+func New(rules ...Rule) echo.MiddlewareFunc { return middleware(engine.New(rules...)) }
+
+func middleware(e *engine.Engine[*echo.Context, refusalHandler]) echo.MiddlewareFunc {
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c *echo.Context) error {
+			var pass engine.Pass[*echo.Context]
+			defer pass.Release()
+			if refusal := e.Admit(c, c.Request(), c.Response().Header(), &pass); refusal.Err != nil {
+				return refuse(c, refusal)
+			}
+			err := next(c)
+			if pass.Settles() {
+				settle(c, &pass, err)
+			}
+			return err
+		}
+	}
+}
+
+// settle waits for the status that the error handler writes, if the handler left that to it.
+func settle(c *echo.Context, pass *engine.Pass[*echo.Context], err error) {
+	response, unknown := echo.UnwrapResponse(c.Response())
+	if unknown != nil {
+		return
+	}
+	if err == nil || response.Committed {
+		pass.Settle(c, response.Status, response.Committed)
+		return
+	}
+	later := pass.SettleLater()
+	response.Before(func() { later(c, response.Status) })
+}
+
+// Check applies the rule from inside a handler, for a key that only the handler knows, such as an
+// account named in the body. The rule's Key and Settle are not used. If the Permit comes with an error,
+// the handler returns that. Otherwise it must release the Permit.
+func Check(c *echo.Context, rule Rule, key string) (permit core.Permit, err error) {
+	permit, refusal := engine.Check(c, c.Request(), c.Response().Header(), rule, key)
+	if refusal.Err != nil {
+		if err = refuse(c, refusal); err == nil {
+			err = httpError(c, refusal) // OnRefused has answered, but the handler must still stop
+		}
+	}
+	return
+}
+
+func refuse(c *echo.Context, refusal engine.Refusal[refusalHandler]) error {
+	if refusal.Handler != nil {
+		if err := refusal.Handler(c, refusal.Err); err != nil || committed(c) {
+			return err
+		}
+	}
+	return httpError(c, refusal)
+}
+
+func committed(c *echo.Context) bool {
+	response, err := echo.UnwrapResponse(c.Response())
+	return err == nil && response.Committed
+}
+
+// A refusalError is sent as JSON by Echo's own error handler, and is an HTTPError to any other.
+type refusalError struct {
+	engine.LazyProblem[refusalHandler]
+}
+
+func httpError(c *echo.Context, refusal engine.Refusal[refusalHandler]) error {
+	return &refusalError{engine.LazyProblem[refusalHandler]{Refusal: refusal, Header: c.Response().Header()}}
+}
+
+func (e *refusalError) Error() string   { return e.Refusal.Err.Error() }
+func (e *refusalError) StatusCode() int { return e.Refusal.Status }
+
+func (e *refusalError) Unwrap() error {
+	return echo.HTTPError{Code: e.Refusal.Status, Message: e.String()}.Wrap(e.Refusal.Err)
+}

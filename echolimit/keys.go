@@ -1,0 +1,66 @@
+package echolimit
+
+import (
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/internal/engine"
+)
+
+// IP keys by the client's address: the peer or, if that is one of the trusted proxies, the rightmost
+// untrusted address in X-Forwarded-For. IPv6 counts by /64. A proxy is an address, a CIDR range or
+// "unix"; anything else panics.
+func IP(trustedProxies ...string) func(echo.Context) string {
+	return IPFrom(engine.ForwardedFor, trustedProxies...)
+}
+
+// IPFrom is like [IP], for proxies that use another header, such as X-Real-IP, CF-Connecting-IP or
+// Forwarded.
+func IPFrom(header string, trustedProxies ...string) func(echo.Context) string {
+	return engine.IP(request, header, trustedProxies)
+}
+
+// Header keys by a request header.
+func Header(name string) func(echo.Context) string { return engine.Header(request, name) }
+
+// Value keys by what earlier middleware stored with c.Set: a string, a number or a fmt.Stringer.
+func Value(name string) func(echo.Context) string {
+	return func(c echo.Context) string { return engine.Text(c.Get(name)) }
+}
+
+// BasicUser keys by the user name of basic authentication. It does not check the password.
+func BasicUser(c echo.Context) string { return engine.BasicUser(c.Request()) }
+
+// Route keys by the route's pattern, never by the raw path. Requests that match no route share a key.
+func Route(c echo.Context) string { return engine.Route(c.Path()) }
+
+// Const gives everyone one bucket.
+func Const(key string) func(echo.Context) string { return engine.Const[echo.Context](key) }
+
+// Join keys by several parts together, without ambiguity. If any part is "", so is the key.
+func Join(parts ...func(echo.Context) string) func(echo.Context) string { return engine.Join(parts) }
+
+// When is a Skip that exempts requests that have the key, with one of the values if any are listed.
+func When(key func(echo.Context) string, values ...string) func(echo.Context) bool {
+	return engine.When(key, values)
+}
+
+// Unless is a Skip that limits only the requests that [When] would exempt.
+func Unless(key func(echo.Context) string, values ...string) func(echo.Context) bool {
+	return engine.Unless(key, values)
+}
+
+// Preflight is a Skip that exempts CORS preflights.
+func Preflight(c echo.Context) bool { return engine.Preflight(c.Request()) }
+
+// InRanges is a Skip that exempts clients in the address ranges, found as by [IP]. A request that an
+// untrusted proxy forwarded is never exempt.
+func InRanges(ranges []string, trustedProxies ...string) func(echo.Context) bool {
+	return engine.InRanges(request, ranges, trustedProxies)
+}
+
+// FailuresOnly is a Settle that charges 1 from status 400 up, and refunds the rest.
+func FailuresOnly(_ echo.Context, status int) int { return engine.FailuresOnly(status) }
+
+func request(c echo.Context) *http.Request { return c.Request() }

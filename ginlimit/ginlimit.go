@@ -1,0 +1,84 @@
+// Package ginlimit is Sluice's middleware for Gin. It works on an engine, a group or one route:
+//
+//	r.Use(ginlimit.PerIP(core.PerSecond(10)))
+//
+// A refusal aborts the request, and its error is in c.Errors for the logger.
+package ginlimit
+
+import (
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/engine"
+)
+
+// A Rule applies a limiter to requests. [sluice.Rule] describes its fields.
+type Rule = sluice.Rule[*gin.Context, func(*gin.Context, error)]
+
+type refusalHandler = func(*gin.Context, error)
+
+// HeaderStyle is [sluice.HeaderStyle].
+type HeaderStyle = sluice.HeaderStyle
+
+// The styles for Rule.Headers.
+const (
+	DraftHeaders      = sluice.DraftHeaders
+	XRateLimitHeaders = sluice.XRateLimitHeaders
+	BothHeaders       = sluice.BothHeaders
+	NoHeaders         = sluice.NoHeaders
+)
+
+// PerIP gives each client address the limit. Behind a load balancer, name its range; see [IP].
+// It panics on a bad limit or range.
+func PerIP(l core.Limit, trustedProxies ...string) gin.HandlerFunc {
+	return New(engine.PerIP[*gin.Context, refusalHandler](l, IP(trustedProxies...)))
+}
+
+// New returns middleware that applies the rules. It panics on a bad rule.
+func New(rules ...Rule) gin.HandlerFunc { return middleware(engine.New(rules...)) }
+
+func middleware(e *engine.Engine[*gin.Context, refusalHandler]) gin.HandlerFunc {
+	return func(c *gin.Context) {
+		var pass engine.Pass[*gin.Context]
+		defer pass.Release()
+		if refusal := e.Admit(c, c.Request, c.Writer.Header(), &pass); refusal.Err != nil {
+			refuse(c, refusal)
+			return
+		}
+		c.Next()
+		if pass.Settles() && statusKnown(c) {
+			pass.Settle(c, c.Writer.Status(), c.Writer.Written())
+		}
+	}
+}
+
+// statusKnown is false while an outer middleware may still turn a failure into a response.
+func statusKnown(c *gin.Context) bool {
+	return c.Writer.Written() || len(c.Errors) == 0 && (!c.IsAborted() || c.Writer.Status() != http.StatusOK)
+}
+
+// Check applies the rule from inside a handler, for a key that only the handler knows, such as an
+// account named in the body. The rule's Key and Settle are not used. On an error the refusal has been
+// written, and the handler only has to return. Otherwise it must release the Permit.
+func Check(c *gin.Context, rule Rule, key string) (permit core.Permit, err error) {
+	permit, refusal := engine.Check(c, c.Request, c.Writer.Header(), rule, key)
+	if err = refusal.Err; err != nil {
+		refuse(c, refusal)
+	}
+	return
+}
+
+func refuse(c *gin.Context, refusal engine.Refusal[refusalHandler]) {
+	c.Abort()
+	c.Status(refusal.Status)
+	_ = c.Error(refusal.Err)
+	if refusal.Handler != nil {
+		refusal.Handler(c, refusal.Err)
+	}
+	if !c.Writer.Written() && c.Writer.Status() == refusal.Status {
+		refusal.Write(c.Writer)
+	}
+}

@@ -1,0 +1,97 @@
+// Package httplimit is Sluice's middleware for net/http, and so for ServeMux, chi and httprouter. It
+// wraps a whole router or one handler:
+//
+//	handler := httplimit.PerIP(core.PerSecond(10))(mux)
+package httplimit
+
+import (
+	"net/http"
+
+	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/engine"
+)
+
+// A Rule applies a limiter to requests. [sluice.Rule] describes its fields.
+type Rule = sluice.Rule[*http.Request, func(http.ResponseWriter, *http.Request, error)]
+
+type refusalHandler = func(http.ResponseWriter, *http.Request, error)
+
+// HeaderStyle is [sluice.HeaderStyle].
+type HeaderStyle = sluice.HeaderStyle
+
+// The styles for Rule.Headers.
+const (
+	DraftHeaders      = sluice.DraftHeaders
+	XRateLimitHeaders = sluice.XRateLimitHeaders
+	BothHeaders       = sluice.BothHeaders
+	NoHeaders         = sluice.NoHeaders
+)
+
+// PerIP gives each client address the limit. Behind a load balancer, name its range; see [IP].
+// It panics on a bad limit or range.
+func PerIP(l core.Limit, trustedProxies ...string) func(http.Handler) http.Handler {
+	return New(engine.PerIP[*http.Request, refusalHandler](l, IP(trustedProxies...)))
+}
+
+// New returns middleware that applies the rules. It panics on a bad rule.
+func New(rules ...Rule) func(http.Handler) http.Handler { return middleware(engine.New(rules...)) }
+
+func middleware(e *engine.Engine[*http.Request, refusalHandler]) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		limited := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			var pass engine.Pass[*http.Request]
+			defer pass.Release()
+			if refusal := e.Admit(r, r, w.Header(), &pass); refusal.Err != nil {
+				refuse(w, r, refusal)
+				return
+			}
+			if !pass.Settles() {
+				next.ServeHTTP(w, r)
+				return
+			}
+			recorder := &statusWriter{ResponseWriter: w, status: http.StatusOK}
+			next.ServeHTTP(recorder, r)
+			pass.Settle(r, recorder.status, recorder.written)
+		})
+		if mux, ok := next.(*http.ServeMux); ok && e.ReadsRequest() {
+			return Routes(mux)(limited)
+		}
+		return limited
+	}
+}
+
+// Routes returns middleware that looks up each request's pattern in mux ahead of time, for [Route].
+// Sluice's middleware does that itself when it wraps a ServeMux directly. Put Routes outside it when
+// other middleware stands between the two.
+func Routes(mux *http.ServeMux) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method != http.MethodConnect { // for which a ServeMux may answer with the raw path
+				_, r.Pattern = mux.Handler(r)
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+}
+
+// Check applies the rule from inside a handler, for a key that only the handler knows, such as an
+// account named in the body. The rule's Key and Settle are not used. On an error the refusal has been
+// written, and the handler only has to return. Otherwise it must release the Permit.
+func Check(w http.ResponseWriter, r *http.Request, rule Rule, key string) (permit core.Permit, err error) {
+	permit, refusal := engine.Check(r, r, w.Header(), rule, key)
+	if err = refusal.Err; err != nil {
+		refuse(w, r, refusal)
+	}
+	return
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, refusal engine.Refusal[refusalHandler]) {
+	if refusal.Handler != nil {
+		recorder := &statusWriter{ResponseWriter: w, status: refusal.Status}
+		if refusal.Handler(recorder, r, refusal.Err); recorder.written {
+			return
+		}
+	}
+	refusal.Write(w)
+}

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"slices"
+	"sync/atomic"
+)
+
+// ForwardedFor is the header that IP reads.
+const ForwardedFor = "X-Forwarded-For"
+
+// A Resolver finds the client's address: the peer, unless the peer is a trusted proxy. The zero
+// Resolver trusts none.
+type Resolver struct {
+	header  string
+	trusted Ranges
+	warned  atomic.Bool
+}
+
+// NewResolver returns a Resolver that believes the header when it comes from the trusted proxies.
+func NewResolver(header string, trustedProxies []string) (*Resolver, error) {
+	header, err := headerName(header)
+	if err != nil {
+		return nil, err
+	}
+	trusted, err := ParseRanges(trustedProxies)
+	if err != nil {
+		return nil, fmt.Errorf("trusted proxy %w", err)
+	}
+	return &Resolver{header: header, trusted: trusted}, nil
+}
+
+// Key returns the limiter key of the request's client.
+func (res *Resolver) Key(r *http.Request) string {
+	client, _ := res.resolve(r)
+	return client.key()
+}
+
+// Within reports whether the request's client is known to be in the ranges. A proxy that speaks for
+// somebody else and is not believed does not count, or naming its network would exempt the world.
+func (res *Resolver) Within(r *http.Request, ranges *Ranges) bool {
+	client, forwarded := res.resolve(r)
+	return ranges.contains(client) && (forwarded || !slices.ContainsFunc(
+		[]string{res.header, ForwardedFor, forwardedHeader, "X-Real-Ip"},
+		func(name string) bool { return len(r.Header[name]) > 0 },
+	))
+}
+
+func (res *Resolver) resolve(r *http.Request) (client address, forwarded bool) {
+	peer, ok := parseAddress(r.RemoteAddr)
+	if !ok {
+		peer = address{text: r.RemoteAddr}
+	}
+	if res.trusted.empty() {
+		res.warnOfProxy(r, peer)
+	} else if res.trusted.contains(peer) {
+		if client, ok := res.behindProxies(r.Header[res.header]); ok {
+			return client, true
+		}
+	}
+	return peer, false
+}
+
+// warnOfProxy logs, once, that all clients seem to share a proxy's limit.
+func (res *Resolver) warnOfProxy(r *http.Request, peer address) {
+	if res.warned.Load() || peer.ip.IsValid() && !peer.ip.IsPrivate() && !peer.ip.IsLoopback() {
+		return
+	}
+	header := res.header
+	if header == "" {
+		header = ForwardedFor
+	}
+	if len(r.Header[header]) == 0 || res.warned.Swap(true) {
+		return
+	}
+	proxy := "unix"
+	if peer.ip.IsValid() {
+		proxy = peer.plain().String()
+	}
+	slog.Warn("sluice: a private peer forwards requests but no proxy is trusted, so all its clients share one limit; "+
+		"name it as a trusted proxy in PerIP, IP or IPFrom", "peer", proxy, "header", header)
+}
+
+// IP returns a key function for the client's address.
+func IP[C any](request func(C) *http.Request, header string, trustedProxies []string) func(C) string {
+	return addressFunc(request, must(NewResolver(header, trustedProxies)))
+}
+
+// addressFunc is never inlined, so that all its results share the code that isAddressFunc knows.
+//
+//go:noinline
+func addressFunc[C any](request func(C) *http.Request, res *Resolver) func(C) string {
+	return func(c C) string { return res.Key(request(c)) }
+}
+
+// isAddressFunc tells the functions from IP apart from all others. Their results cannot carry that
+// mark, since a client could put any mark in a header.
+func isAddressFunc[C any](f func(C) string) bool {
+	return f != nil && reflect.ValueOf(f).Pointer() == reflect.ValueOf(addressFunc[C](nil, nil)).Pointer()
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(fmt.Errorf("sluice: %w", err))
+	}
+	return v
+}

@@ -1,0 +1,104 @@
+// Package engine is the HTTP middleware, written once for every framework: matching, keys, the
+// client's address, headers, refusals and settling. An adapter only translates.
+//
+// Throughout, C is the framework's context and H its kind of refusal handler. Constructors run at
+// start-up and panic on bad input; nothing panics per request.
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/core"
+)
+
+// An Engine is one middleware's rules.
+type Engine[C, H any] struct {
+	rules []*rule[C, H]
+}
+
+// New returns the engine for the rules.
+func New[C, H any](rules ...sluice.Rule[C, H]) *Engine[C, H] {
+	if len(rules) == 0 {
+		panic(errors.New("sluice: New needs at least one Rule"))
+	}
+	e, peer := &Engine[C, H]{}, new(Resolver)
+	for i, r := range rules {
+		if err := validate(&r); err != nil {
+			panic(fmt.Errorf("sluice: rule %d: %w", i+1, err))
+		}
+		r.Methods = slices.Clone(r.Methods)
+		e.rules = append(e.rules, newRule(r, peer))
+	}
+	sortQueuedLast(e.rules)
+	return e
+}
+
+// PerIP returns the rule that gives each client address the limit.
+func PerIP[C, H any](l core.Limit, client func(C) string) sluice.Rule[C, H] {
+	return sluice.Rule[C, H]{Limiter: core.MustNew(core.Config{Name: "ip", Policy: core.Policy{l}}), Client: client}
+}
+
+// ReadsRequest reports whether a rule has a function that might ask for the request's route.
+func (e *Engine[C, H]) ReadsRequest() bool {
+	return slices.ContainsFunc(e.rules, func(r *rule[C, H]) bool {
+		return r.Key != nil && !r.keyIsAddress || r.Skip != nil || r.Plan != nil || r.Cost != nil
+	})
+}
+
+// Admit acquires a permit from each rule that applies, into pass, and sets the response's headers.
+// If the Refusal has an Err, the handler must not run. The caller defers pass.Release beforehand.
+func (e *Engine[C, H]) Admit(c C, r *http.Request, header http.Header, pass *Pass[C]) Refusal[H] {
+	return admit(e.rules, c, r, header, pass)
+}
+
+func admit[C, H any](rules []*rule[C, H], c C, r *http.Request, header http.Header, pass *Pass[C]) Refusal[H] {
+	ctx, tells := r.Context(), false
+	for i, rule := range rules {
+		if !rule.applies(c, r) {
+			continue
+		}
+		req := rule.request(c, rule.key(c, r))
+		h := pass.add(rule.Settle, rule.Headers, len(rules)-i)
+		var err error
+		if h.permit, err = rule.Limiter.Acquire(ctx, req); err != nil {
+			pass.refund()
+			return rule.refuse(header, err)
+		}
+		tells = tells || rule.Headers != sluice.NoHeaders
+	}
+	if pass.settles {
+		pass.ctx = ctx
+	}
+	if tells {
+		for i := range pass.len() {
+			h := pass.at(i)
+			tell(header, h.style, &h.permit)
+		}
+	}
+	return Refusal[H]{}
+}
+
+// checkPeer serves every Check, so that a missing proxy range is logged once and not per request.
+var checkPeer Resolver
+
+// Check applies one rule from inside a handler, with the given key in place of the rule's.
+func Check[C, H any](c C, r *http.Request, header http.Header, def sluice.Rule[C, H], key string) (p core.Permit, refusal Refusal[H]) {
+	if err := validate(&def); err != nil {
+		return core.Permit{}, Refusal[H]{Err: fmt.Errorf("sluice: Check: %w", err), Status: http.StatusInternalServerError}
+	}
+	def.Key = func(C) string { return key }
+	rule := newRule(def, &checkPeer)
+	if !rule.applies(c, r) {
+		return core.Permit{}, Refusal[H]{}
+	}
+	var err error
+	if p, err = rule.Limiter.Acquire(r.Context(), rule.request(c, rule.key(c, r))); err != nil {
+		return core.Permit{}, rule.refuse(header, err)
+	}
+	tell(header, rule.Headers, &p)
+	return
+}

@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+)
+
+// Each proxy adds the address of its own peer to the end of a forwarding header, and the client can
+// write anything before that. So the header is read from the right, and only as far as needed.
+
+const (
+	forwardedHeader = "Forwarded" // RFC 7239; every other header is a plain list of addresses
+	maxHops         = 64
+	maxHopLen       = 1024
+)
+
+// behindProxies returns the rightmost untrusted address in the header's lines or, if all are trusted,
+// the leftmost. It fails if there is none, or if something else stands where the client should.
+func (res *Resolver) behindProxies(lines []string) (client address, ok bool) {
+	hops := 0
+	for _, line := range slices.Backward(lines) {
+		for line != "" {
+			var hop string
+			line, hop = cutLast(line, ',')
+			if hops++; hops > maxHops || len(hop) > maxHopLen {
+				return address{}, false
+			}
+			if hop = strings.TrimSpace(hop); hop == "" {
+				continue
+			}
+			if res.header == forwardedHeader {
+				hop = forParameter(hop)
+			}
+			if client, ok = parseAddress(hop); !ok || !res.trusted.contains(client) {
+				return client, ok
+			}
+		}
+	}
+	return client, ok
+}
+
+// cutLast splits text at its last separator outside quotes, looking back no more than maxHopLen.
+// A proxy may quote what the client sent, such as the host, and that can hold separators.
+func cutLast(text string, separator byte) (before, after string) {
+	quoted := false
+	for i := len(text) - 1; i >= max(0, len(text)-1-maxHopLen); i-- {
+		switch c := text[i]; {
+		case c == '"' && (!quoted || i == 0 || text[i-1] != '\\'):
+			quoted = !quoted
+		case c == separator && !quoted:
+			return text[:i], text[i+1:]
+		}
+	}
+	return "", text
+}
+
+// forParameter returns the address in an element such as `for="[2001:db8::1]:80";proto=https`, or ""
+// unless there is exactly one.
+func forParameter(element string) (value string) {
+	found := false
+	for element != "" {
+		var pair string
+		element, pair = cutLast(element, ';')
+		if name, v, _ := strings.Cut(strings.TrimSpace(pair), "="); strings.EqualFold(name, "for") {
+			if found {
+				return ""
+			}
+			value, found = strings.Trim(v, `"`), true
+		}
+	}
+	return value
+}
