@@ -42,11 +42,17 @@ func (res *Resolver) Key(r *http.Request) string {
 // Within reports whether the request's client is known to be in the ranges. A proxy that speaks for
 // somebody else and is not believed does not count, or naming its network would exempt the world.
 func (res *Resolver) Within(r *http.Request, ranges *Ranges) bool {
+	client, believed := res.identify(r)
+	return believed && ranges.contains(client)
+}
+
+// identify returns the client's address, and false if that is a proxy's which was not believed.
+func (res *Resolver) identify(r *http.Request) (client address, believed bool) {
 	client, forwarded := res.resolve(r)
-	return ranges.contains(client) && (forwarded || !slices.ContainsFunc(
+	return client, forwarded || !slices.ContainsFunc(
 		[]string{res.header, ForwardedFor, forwardedHeader, "X-Real-Ip"},
 		func(name string) bool { return len(r.Header[name]) > 0 },
-	))
+	)
 }
 
 func (res *Resolver) resolve(r *http.Request) (client address, forwarded bool) {
@@ -81,7 +87,7 @@ func (res *Resolver) warnOfProxy(r *http.Request, peer address) {
 		proxy = peer.plain().String()
 	}
 	slog.Warn("sluice: a private peer forwards requests but no proxy is trusted, so all its clients share one limit; "+
-		"name it as a trusted proxy in PerIP, IP or IPFrom", "peer", proxy, "header", header)
+		"name it as a trusted proxy in PerIP, IP, IPFrom or a rules file's trusted_proxies", "peer", proxy, "header", header)
 }
 
 // IP returns a key function for the client's address.

@@ -17,7 +17,8 @@ import (
 
 // An Engine is one middleware's rules.
 type Engine[C, H any] struct {
-	rules []*rule[C, H]
+	rules    []*rule[C, H]
+	follower *follower[C, H] // in place of rules, for an engine made by From
 }
 
 // New returns the engine for the rules.
@@ -44,7 +45,7 @@ func PerIP[C, H any](l core.Limit, client func(C) string) sluice.Rule[C, H] {
 
 // ReadsRequest reports whether a rule has a function that might ask for the request's route.
 func (e *Engine[C, H]) ReadsRequest() bool {
-	return slices.ContainsFunc(e.rules, func(r *rule[C, H]) bool {
+	return e.follower != nil || slices.ContainsFunc(e.rules, func(r *rule[C, H]) bool {
 		return r.Key != nil && !r.keyIsAddress || r.Skip != nil || r.Plan != nil || r.Cost != nil
 	})
 }
@@ -52,10 +53,14 @@ func (e *Engine[C, H]) ReadsRequest() bool {
 // Admit acquires a permit from each rule that applies, into pass, and sets the response's headers.
 // If the Refusal has an Err, the handler must not run. The caller defers pass.Release beforehand.
 func (e *Engine[C, H]) Admit(c C, r *http.Request, header http.Header, pass *Pass[C]) Refusal[H] {
-	return admit(e.rules, c, r, header, pass)
+	if e.follower != nil {
+		return e.follower.admit(c, r, header, pass)
+	}
+	return admit(e.rules, c, r, header, pass, nil)
 }
 
-func admit[C, H any](rules []*rule[C, H], c C, r *http.Request, header http.Header, pass *Pass[C]) Refusal[H] {
+// admit calls beforeWait ahead of each rule that is marked as queued.
+func admit[C, H any](rules []*rule[C, H], c C, r *http.Request, header http.Header, pass *Pass[C], beforeWait func()) Refusal[H] {
 	ctx, tells := r.Context(), false
 	for i, rule := range rules {
 		if !rule.applies(c, r) {
@@ -63,6 +68,9 @@ func admit[C, H any](rules []*rule[C, H], c C, r *http.Request, header http.Head
 		}
 		req := rule.request(c, rule.key(c, r))
 		h := pass.add(rule.Settle, rule.Headers, len(rules)-i)
+		if rule.queued {
+			beforeWait()
+		}
 		var err error
 		if h.permit, err = rule.Limiter.Acquire(ctx, req); err != nil {
 			pass.refund()

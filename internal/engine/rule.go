@@ -19,6 +19,10 @@ type rule[C, H any] struct {
 	peer *Resolver
 	// Whether Key and Client come from IP or IPFrom, and so return an address's key as it stands.
 	keyIsAddress, clientIsAddress bool
+
+	// Only a Table's rules have these.
+	queued bool
+	status int // of a limit's refusal; 0 for the usual one
 }
 
 func newRule[C, H any](def sluice.Rule[C, H], peer *Resolver) *rule[C, H] {
@@ -45,17 +49,21 @@ func validate[C, H any](r *sluice.Rule[C, H]) error {
 func sortQueuedLast[C, H any](rules []*rule[C, H]) {
 	var prompt, queued []*rule[C, H]
 	for _, r := range rules {
-		policy, plans := r.Limiter.Policies()
-		all := slices.Concat(append(slices.Collect(maps.Values(plans)), policy)...)
-		if slices.ContainsFunc(all, func(l core.Limit) bool {
-			return !l.IsShadow() && (l.QueueSize() > 0 || l.Kind() == "leaky")
-		}) {
+		if queues(r.Limiter) {
 			queued = append(queued, r)
 		} else {
 			prompt = append(prompt, r)
 		}
 	}
 	copy(rules, append(prompt, queued...))
+}
+
+func queues(limiter *core.Limiter) bool {
+	policy, plans := limiter.Policies()
+	all := slices.Concat(append(slices.Collect(maps.Values(plans)), policy)...)
+	return slices.ContainsFunc(all, func(l core.Limit) bool {
+		return !l.IsShadow() && (l.QueueSize() > 0 || l.Kind() == "leaky")
+	})
 }
 
 func (r *rule[C, H]) applies(c C, req *http.Request) bool {
@@ -98,5 +106,9 @@ func (r *rule[C, H]) request(c C, key string) core.Request {
 }
 
 func (r *rule[C, H]) refuse(header http.Header, err error) Refusal[H] {
-	return Refuse(header, r.Headers, r.OnRefused, err)
+	refusal := Refuse(header, r.Headers, r.OnRefused, err)
+	if r.status != 0 && refusal.Status == http.StatusTooManyRequests {
+		refusal.Status = r.status
+	}
+	return refusal
 }
