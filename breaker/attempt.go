@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluice/sluice/core"
 )
 
 // An attempt is one sending of a request, from its admission to the end of its response body. It is
@@ -14,7 +16,8 @@ type attempt struct {
 	req     *http.Request
 	circuit *circuit
 	ticket  ticket
-	watch   *watch // nil if the request is sent as it came
+	permit  *core.Permit // nil without a Limiter
+	watch   *watch       // nil if the request is sent as it came
 	body    io.ReadCloser
 
 	credit    credit
@@ -24,16 +27,6 @@ type attempt struct {
 	paused    bool        // its 429 opened the circuit
 	closed    atomic.Bool // by the caller, which makes a Read under way fail
 	ended     atomic.Bool
-}
-
-// begin asks the circuit to admit an attempt.
-func begin(req *http.Request, c *circuit) (*attempt, error) {
-	ticket, err := c.admit()
-	if err != nil {
-		c.count(refusals)
-		return nil, err
-	}
-	return &attempt{req: req, circuit: c, ticket: ticket}, nil
 }
 
 // send makes the attempt and reports it to the circuit. Whatever the attempt holds is given back
@@ -126,12 +119,15 @@ func (a *attempt) end(broke bool) {
 		return
 	}
 	a.circuit.release()
+	if a.permit != nil {
+		a.permit.Release()
+	}
 	a.watch.release()
 	switch {
 	case !a.credited:
 	case broke:
 		a.circuit.retract(a.credit)
 	default:
-		a.circuit.confirm()
+		a.circuit.confirm(a.credit)
 	}
 }

@@ -16,22 +16,25 @@ const probePatience = time.Second
 // A circuit decides which calls to one upstream may go. This file holds its states and admission, and
 // verdict.go what results do to it.
 //
-// gobreaker keeps the rolling window and moves between the states. It is told of a call only once the
-// result is known, so a result counts however long it took, and calls in flight never dilute the
-// ratio. When to probe is decided here, since gobreaker's open time is fixed and hidden.
+// gobreaker counts failures in a row and moves between the states. It is told of a call only once the
+// result is known, so a result counts however long it took, and of a success only if that ends a
+// streak or a probe, so calls to a healthy upstream take no lock. The ratio's window and the time of
+// the next probe are kept here: gobreaker's window would make a streak fade, and its open time is
+// fixed and hidden.
 type circuit struct {
-	key    string
-	cfg    *Config
-	totals *counters
+	key  string
+	cfg  *Config
+	born time.Time // tick 0
 
-	counts   counters
-	inFlight atomic.Int64
-	lastUsed atomic.Uint64 // on the table's clock
-	streak   atomic.Int64  // failures in a row; gobreaker's own count fades with the window
-	// closedGeneration is generation while the circuit is closed and 0 otherwise, so that admission
-	// to a healthy upstream takes no lock.
-	closedGeneration atomic.Uint64
-	budget           retryBudget
+	closedGeneration atomic.Uint64            // generation while the circuit is closed, and otherwise 0
+	failing          atomic.Bool              // gobreaker has a streak of failures
+	lastUsed         atomic.Uint64            // on the table's clock
+	heir             atomic.Pointer[counters] // takes the counts once the circuit is forgotten
+
+	recentFailures, recentSuccesses window
+	inFlight                        atomic.Int64
+	counts                          counters
+	budget                          retryBudget
 
 	mu         sync.Mutex
 	machine    *gobreaker.CircuitBreaker[struct{}]
@@ -54,15 +57,10 @@ type ticket struct {
 	probe      uint64 // which of the circuit's probes this is, from 1; 0 for an ordinary call
 }
 
-func newCircuit(key string, cfg *Config, totals *counters) *circuit {
-	c := &circuit{key: key, cfg: cfg, totals: totals}
+func newCircuit(key string, cfg *Config) *circuit {
+	c := &circuit{key: key, cfg: cfg, born: time.Now()}
 	c.restart(Closed)
 	return c
-}
-
-func (c *circuit) count(kind counter) {
-	c.counts[kind].Add(1)
-	c.totals[kind].Add(1)
 }
 
 // admit returns a ticket, or the reason for refusing one.
@@ -123,7 +121,7 @@ func (c *circuit) snapshot() Circuit {
 		State:    c.state,
 		Forced:   c.forced,
 		InFlight: int(c.inFlight.Load()),
-		Counts:   c.counts.load(),
+		Counts:   c.counts.addTo(Counts{}),
 	}
 	if c.state == Open && !c.forced {
 		s.TimeLeft = c.timeLeft()
@@ -205,11 +203,8 @@ func (c *circuit) timeLeft() time.Duration { return max(time.Until(c.nextProbe),
 // restart puts the circuit in a state, with no history.
 func (c *circuit) restart(state State) {
 	c.machine = gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
-		Interval:      c.cfg.Window,
-		BucketPeriod:  (c.cfg.Window + windowBuckets - 1) / windowBuckets,
 		Timeout:       time.Nanosecond, // it is not asked again before nextProbe
 		ReadyToTrip:   c.shouldOpen,
-		IsExcluded:    isRetraction,
 		OnStateChange: func(_ string, _, to gobreaker.State) { c.enter(State(to)) },
 	})
 	c.enter(state)
@@ -221,7 +216,9 @@ func (c *circuit) enter(state State) {
 	}
 	c.state = state
 	c.generation++
-	c.streak.Store(0)
+	c.failing.Store(false)
+	c.recentFailures.clear()
+	c.recentSuccesses.clear()
 	if state == Closed {
 		c.closedGeneration.Store(c.generation)
 	} else {

@@ -7,6 +7,8 @@ import (
 	"math"
 	"net/http"
 	"time"
+
+	"github.com/sluice/sluice/core"
 )
 
 // Off switches off the rule that [Config.Failures], [Config.FailureRatio] or [Config.Timeout] sets.
@@ -59,6 +61,10 @@ type Config struct {
 	// MaxCircuits bounds the circuits kept in memory. Idle closed ones are forgotten first, and forced
 	// ones never. The default is 10,000.
 	MaxCircuits int
+
+	// Limiter paces attempts, keyed by circuit. A limit with a queue makes calls wait; any other
+	// refuses them with the limiter's own error. The default is no pacing.
+	Limiter *core.Limiter
 
 	// PauseOn429 makes a 429 response open the circuit for its Retry-After, up to MaxOpenFor, or for
 	// OpenFor if it has none. By default a 429 holds up no other call, since it is often meant for

@@ -7,43 +7,54 @@ import (
 	"strings"
 )
 
-// circuitOf returns the request's circuit. The key is built on the stack, so finding a known circuit
-// allocates nothing.
-func (t *Transport) circuitOf(req *http.Request) (*circuit, error) {
-	key := make([]byte, 0, 128)
+// A circuitKey is a key in two pieces, so that the default one is had without building a string.
+type circuitKey struct {
+	prefix string // "https://", "http://" or ""
+	rest   string
+}
+
+func (k circuitKey) String() string { return k.prefix + k.rest }
+
+func splitKey(key string) circuitKey {
+	for _, prefix := range [...]string{"https://", "http://"} {
+		if rest, ok := strings.CutPrefix(key, prefix); ok {
+			return circuitKey{prefix, rest}
+		}
+	}
+	return circuitKey{rest: key}
+}
+
+// originKey returns the default key for u.
+func originKey(u *url.URL) circuitKey {
+	host := strings.TrimSuffix(strings.ToLower(u.Host), ":")
+	switch u.Scheme { // which url.Parse has put in lower case
+	case "https":
+		return circuitKey{"https://", strings.TrimSuffix(host, ":443")}
+	case "http":
+		return circuitKey{"http://", strings.TrimSuffix(host, ":80")}
+	}
+	return circuitKey{rest: u.Scheme + "://" + host}
+}
+
+func (t *Transport) keyOf(req *http.Request) circuitKey {
 	if t.cfg.Key != nil {
-		key = append(key, t.cfg.Key(req)...)
+		if key := t.cfg.Key(req); key != "" {
+			return splitKey(key)
+		}
 	}
-	if len(key) == 0 {
-		key = appendOrigin(key, req.URL)
-	}
-	return t.circuits.get(key)
+	return originKey(req.URL)
 }
 
 // parseKey spells a key given by an operator as its circuit does, so that forcing
 // "https://API.example.com:443/" does not quietly make a circuit that no call uses.
-func (t *Transport) parseKey(key string) ([]byte, error) {
+func (t *Transport) parseKey(key string) (circuitKey, error) {
 	if t.cfg.Key != nil && key != "" {
-		return []byte(key), nil
+		return splitKey(key), nil
 	}
 	u, err := url.Parse(key)
 	if err != nil || u.Scheme == "" || u.Host == "" {
 		// Neither the key nor err is quoted: it may be a URL with a password.
-		return nil, errors.New(`breaker: not a circuit's key, want one like "https://api.example.com"`)
+		return circuitKey{}, errors.New(`breaker: not a circuit's key, want one like "https://api.example.com"`)
 	}
-	return appendOrigin(nil, u), nil
-}
-
-// appendOrigin appends the default key for u.
-func appendOrigin(key []byte, u *url.URL) []byte {
-	scheme, host := strings.ToLower(u.Scheme), strings.TrimSuffix(strings.ToLower(u.Host), ":")
-	switch scheme {
-	case "http":
-		host = strings.TrimSuffix(host, ":80")
-	case "https":
-		host = strings.TrimSuffix(host, ":443")
-	}
-	key = append(key, scheme...)
-	key = append(key, "://"...)
-	return append(key, host...)
+	return originKey(u), nil
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
@@ -33,18 +32,10 @@ type Circuit struct {
 	Counts                 // since the circuit was made
 }
 
-// Counts only ever grow. Each attempt adds to at most one of the first three.
-type Counts struct {
-	Successes uint64 // counted when the response body ends or is closed
-	Failures  uint64
-	Refusals  uint64 // by the circuit's state, MaxInFlight or the Limiter
-	Retries   uint64 // attempts sent after a call's first
-}
-
 // Circuits lists the circuits in order of key.
 func (t *Transport) Circuits() []Circuit {
 	var list []Circuit
-	for _, c := range t.circuits.all() {
+	for c := range t.circuits.all {
 		list = append(list, c.snapshot())
 	}
 	slices.SortFunc(list, func(a, b Circuit) int { return strings.Compare(a.Key, b.Key) })
@@ -52,7 +43,7 @@ func (t *Transport) Circuits() []Circuit {
 }
 
 // Totals returns the counts of all circuits together, forgotten ones included.
-func (t *Transport) Totals() Counts { return t.circuits.totals.load() }
+func (t *Transport) Totals() Counts { return t.circuits.totals() }
 
 // ForceOpen makes a circuit refuse every call until [Transport.Unforce]. The key need not have been
 // called yet. Unless [Config.Key] is set, any URL of the upstream serves as its key.
@@ -89,26 +80,5 @@ func (t *Transport) force(key string, state State) error {
 		if t.circuits.find(parsed) == c { // else it was forgotten just before it was forced
 			return nil
 		}
-	}
-}
-
-type counter int
-
-const (
-	successes counter = iota
-	failures
-	refusals
-	retries
-	counterKinds
-)
-
-type counters [counterKinds]atomic.Uint64
-
-func (c *counters) load() Counts {
-	return Counts{
-		Successes: c[successes].Load(),
-		Failures:  c[failures].Load(),
-		Refusals:  c[refusals].Load(),
-		Retries:   c[retries].Load(),
 	}
 }

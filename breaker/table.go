@@ -3,61 +3,74 @@ package breaker
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// A table holds a Transport's circuits, at most MaxCircuits of them.
+// A table holds a Transport's circuits, at most MaxCircuits of them. Finding one takes no lock.
 type table struct {
-	cfg *Config
+	cfg   *Config
+	byKey sync.Map      // circuitKey to *circuit
+	made  atomic.Uint64 // circuits ever made: a clock for recency that is cheap to read
 
-	mu    sync.RWMutex
-	byKey map[string]*circuit
-	made  uint64 // circuits ever made: a clock for recency that costs nothing to read
-
-	totals counters
+	mu      sync.Mutex // held to change byKey
+	size    int
+	unowned counters // the counts that belong to no circuit in the table
 }
 
 // find returns the key's circuit, or nil.
-func (t *table) find(key []byte) *circuit {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	c := t.byKey[string(key)]
-	if c != nil && c.lastUsed.Load() != t.made {
-		c.lastUsed.Store(t.made)
+func (t *table) find(key circuitKey) *circuit {
+	value, ok := t.byKey.Load(key)
+	if !ok {
+		return nil
+	}
+	c := value.(*circuit)
+	if now := t.made.Load(); c.lastUsed.Load() != now {
+		c.lastUsed.Store(now)
 	}
 	return c
 }
 
 // get returns the key's circuit, making it if need be.
-func (t *table) get(key []byte) (*circuit, error) {
+func (t *table) get(key circuitKey) (*circuit, error) {
 	if c := t.find(key); c != nil {
 		return c, nil
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if c := t.byKey[string(key)]; c != nil {
+	if c := t.find(key); c != nil {
 		return c, nil
 	}
-	if len(t.byKey) >= t.cfg.MaxCircuits {
+	if t.size == t.cfg.MaxCircuits {
 		t.forgetSome()
 	}
-	if len(t.byKey) >= t.cfg.MaxCircuits {
-		return nil, fmt.Errorf("%w: all %d circuits are forced", ErrBusy, len(t.byKey))
+	if t.size == t.cfg.MaxCircuits {
+		return nil, fmt.Errorf("%w: all %d circuits are forced", ErrBusy, t.size)
 	}
-	c := newCircuit(string(key), t.cfg, &t.totals)
-	c.lastUsed.Store(t.made)
-	t.made++
-	t.byKey[c.key] = c
+	c := newCircuit(strings.Clone(key.String()), t.cfg) // a piece of a long URL would keep all of it
+	c.lastUsed.Store(t.made.Add(1) - 1)
+	t.byKey.Store(splitKey(c.key), c)
+	t.size++
 	return c, nil
 }
 
-func (t *table) all() []*circuit {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return slices.Collect(maps.Values(t.byKey))
+// all yields every circuit.
+func (t *table) all(yield func(*circuit) bool) {
+	t.byKey.Range(func(_, c any) bool { return yield(c.(*circuit)) })
+}
+
+// totals adds up on demand, so that calls to different upstreams share no counter.
+func (t *table) totals() Counts {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	sum := t.unowned.addTo(Counts{})
+	for c := range t.all {
+		sum = c.counts.addTo(sum)
+	}
+	return sum
 }
 
 // worth ranks circuits by what is lost in forgetting them.
@@ -89,14 +102,14 @@ func (c *circuit) worth(now time.Time) worth {
 // until they have shown how their upstreams behave.
 func (t *table) forgetSome() {
 	type candidate struct {
-		key      string
+		*circuit
 		worth    worth
 		lastUsed uint64
 	}
 	now := time.Now()
-	candidates := make([]candidate, 0, len(t.byKey))
-	for key, c := range t.byKey {
-		candidates = append(candidates, candidate{key, c.worth(now), c.lastUsed.Load()})
+	candidates := make([]candidate, 0, t.size)
+	for c := range t.all {
+		candidates = append(candidates, candidate{c, c.worth(now), c.lastUsed.Load()})
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.worth, b.worth), cmp.Compare(a.lastUsed, b.lastUsed))
@@ -105,6 +118,8 @@ func (t *table) forgetSome() {
 		if c.worth == worthForced || c.worth == worthBusy && i > 0 {
 			return
 		}
-		delete(t.byKey, c.key)
+		t.byKey.Delete(splitKey(c.key))
+		t.size--
+		c.bequeath(&t.unowned)
 	}
 }

@@ -1,7 +1,6 @@
 package breaker
 
 import (
-	"context"
 	"errors"
 	"net/http"
 )
@@ -24,7 +23,7 @@ func NewTransport(base http.RoundTripper, cfg Config) (*Transport, error) {
 		base = http.DefaultTransport
 	}
 	t := &Transport{base: base, cfg: cfg.withDefaults()}
-	t.circuits = table{cfg: &t.cfg, byKey: make(map[string]*circuit)}
+	t.circuits.cfg = &t.cfg
 	return t, nil
 }
 
@@ -73,19 +72,6 @@ func (t *Transport) try(req *http.Request, isRetry bool) result {
 	return result{resp, err, a}
 }
 
-// admit takes a request past its circuit, the Limiter and MaxInFlight.
-func (t *Transport) admit(req *http.Request) (*attempt, error) {
-	if ctx := req.Context(); ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	c, err := t.circuitOf(req)
-	if err != nil {
-		t.circuits.totals[refusals].Add(1)
-		return nil, err
-	}
-	return begin(req, c)
-}
-
 // fallBack completes Fallback's response, so that a literal with only a status is safe to use.
 func (t *Transport) fallBack(req *http.Request, cause error) (*http.Response, error) {
 	given, err := t.cfg.Fallback(req, cause)
@@ -102,7 +88,7 @@ func (t *Transport) fallBack(req *http.Request, cause error) (*http.Response, er
 	if resp.Request == nil {
 		resp.Request = req
 	}
-	if resp.Header == nil {
+	if resp.Header = resp.Header.Clone(); resp.Header == nil {
 		resp.Header = make(http.Header)
 	}
 	if resp.Body == nil {

@@ -7,44 +7,54 @@ import (
 	"github.com/sony/gobreaker/v2"
 )
 
-// windowBuckets is how many steps the failure ratio's window rolls in.
-const windowBuckets = 10
-
-// What gobreaker is told, beside nil for a success.
-var (
-	errFailed = errors.New("failed")
-	// A retraction takes back a success. gobreaker tallies it in its window as an exclusion.
-	errRetracted = errors.New("retracted")
-)
-
-func isRetraction(err error) bool { return errors.Is(err, errRetracted) }
+// errFailed is how gobreaker is told of a failure.
+var errFailed = errors.New("failed")
 
 // A credit is a success granted on good headers, with what is needed to take it back if the body
 // breaks off. Waiting for the body instead would leave a long stream out of the ratio, and hold the
 // circuit half-open for as long as it ran.
 type credit struct {
 	generation uint64 // 0 if the success came too late to decide anything
-	streak     int64  // the failures in a row that it ended
 	successes  uint64 // the circuit's count at the time
+	at         tick
+	streak     uint32 // the failures in a row that it ended
 	wasProbe   bool
 }
 
 // succeed reports good headers. Either confirm or retract follows when the body ends.
 func (c *circuit) succeed(t ticket) credit {
-	c.mu.Lock()
-	defer c.unlockAndTell()
-	if !c.heeds(t.generation) {
-		return credit{}
+	cr := credit{successes: c.counts[successes].Load(), at: c.now(), wasProbe: t.probe != 0}
+	switch {
+	case cr.wasProbe || c.failing.Load():
+		cr.streak, cr.generation = c.endStreak(t.generation)
+	case t.generation == c.closedGeneration.Load():
+		cr.generation = t.generation
 	}
-	streak := c.endStreak()
-	c.report(nil)
-	return credit{c.generation, streak, c.counts[successes].Load(), t.probe != 0}
+	if cr.generation != 0 && !cr.wasProbe {
+		c.recentSuccesses.add(cr.at)
+	}
+	return cr
 }
 
 // confirm reports a body that ended well.
-func (c *circuit) confirm() {
+func (c *circuit) confirm(cr credit) {
 	c.count(successes)
-	c.endStreak()
+	if c.failing.Load() {
+		c.endStreak(cr.generation)
+	}
+}
+
+// endStreak tells gobreaker of a success from the given generation. It returns the failures in a row
+// that this ended and the generation that follows, or zeros if it came too late.
+func (c *circuit) endStreak(generation uint64) (uint32, uint64) {
+	c.mu.Lock()
+	defer c.unlockAndTell()
+	if !c.heeds(generation) {
+		return 0, 0
+	}
+	streak := c.machine.Counts().ConsecutiveFailures
+	c.report(nil)
+	return streak, c.generation
 }
 
 // retract reports a body that broke off. Unless some call has ended well in between, the circuit goes
@@ -56,15 +66,17 @@ func (c *circuit) retract(cr credit) {
 	if !c.heeds(cr.generation) {
 		return
 	}
-	if c.counts[successes].Load() == cr.successes {
-		if cr.wasProbe {
-			c.open(c.doubledOpenFor())
-			return
-		}
-		c.streak.Add(cr.streak)
+	if c.counts[successes].Load() != cr.successes {
+		cr.streak = 0
+	} else if cr.wasProbe {
+		c.open(c.doubledOpenFor())
+		return
 	}
-	c.report(errRetracted)
-	c.reportFailure(c.cfg.OpenFor)
+	if !cr.wasProbe {
+		c.recentSuccesses.remove(cr.at)
+	}
+	c.recentFailures.add(c.now())
+	c.reportFailures(1+min(int(cr.streak), max(c.cfg.Failures, 0)), c.cfg.OpenFor)
 }
 
 // fail reports a failure.
@@ -77,7 +89,8 @@ func (c *circuit) fail(t ticket) {
 	case t.probe != 0:
 		c.open(c.doubledOpenFor())
 	default:
-		c.reportFailure(c.cfg.OpenFor)
+		c.recentFailures.add(c.now())
+		c.reportFailures(1, c.cfg.OpenFor)
 	}
 }
 
@@ -106,14 +119,7 @@ func (c *circuit) abandon(t ticket) {
 	}
 }
 
-// endStreak returns the streak that it ends. It writes only if there is one, which keeps the cores
-// that call a healthy upstream from fighting over the cache line.
-func (c *circuit) endStreak() int64 {
-	if c.streak.Load() == 0 {
-		return 0
-	}
-	return c.streak.Swap(0)
-}
+func (c *circuit) now() tick { return tick(time.Since(c.born) / (c.cfg.Window / windowSlots)) }
 
 // The methods from here on are called with the lock held.
 
@@ -125,30 +131,35 @@ func (c *circuit) doubledOpenFor() time.Duration {
 
 func (c *circuit) open(d time.Duration) {
 	c.mustOpen = true
-	c.reportFailure(d)
+	c.reportFailures(1, d)
 	c.mustOpen = false
 }
 
-// reportFailure adds a failure. If that opens the circuit, it does so for openFor.
-func (c *circuit) reportFailure(openFor time.Duration) {
-	c.streak.Add(1)
-	c.report(errFailed)
-	if c.state == Open {
-		c.openFor, c.nextProbe = openFor, time.Now().Add(openFor)
+// reportFailures adds n failures to the streak. If that opens the circuit, it does so for openFor.
+func (c *circuit) reportFailures(n int, openFor time.Duration) {
+	for range n {
+		c.report(errFailed)
+		if c.state == Open {
+			c.openFor, c.nextProbe = openFor, time.Now().Add(openFor)
+			return
+		}
 	}
 }
 
 func (c *circuit) report(result error) {
+	c.failing.Store(result != nil)
 	// Execute only hands result back: it is never called while open, so it cannot refuse.
 	_, _ = c.machine.Execute(func() (struct{}, error) { return struct{}{}, result })
 }
 
 // shouldOpen holds the trip rules. gobreaker asks it after each failure of a closed circuit.
-func (c *circuit) shouldOpen(window gobreaker.Counts) bool {
-	if c.mustOpen || c.cfg.Failures != Off && c.streak.Load() >= int64(c.cfg.Failures) {
+func (c *circuit) shouldOpen(counts gobreaker.Counts) bool {
+	if c.mustOpen || c.cfg.Failures != Off && int(counts.ConsecutiveFailures) >= c.cfg.Failures {
 		return true
 	}
-	failed := float64(window.TotalFailures)
-	calls := failed + max(0, float64(window.TotalSuccesses)-float64(window.TotalExclusions))
-	return c.cfg.FailureRatio != Off && calls >= float64(c.cfg.MinRequests) && failed/calls >= c.cfg.FailureRatio
+	now := c.now()
+	failed := c.recentFailures.sum(now)
+	calls := failed + c.recentSuccesses.sum(now)
+	return c.cfg.FailureRatio != Off && calls >= c.cfg.MinRequests &&
+		float64(failed)/float64(calls) >= c.cfg.FailureRatio
 }
