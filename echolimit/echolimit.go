@@ -82,6 +82,7 @@ func Check(c echo.Context, rule Rule, key string) (permit core.Permit, err error
 
 func refuse(c echo.Context, refusal engine.Refusal[refusalHandler]) error {
 	if refusal.Handler != nil {
+		c.Response().Status = refusal.Status
 		if err := refusal.Handler(c, refusal.Err); err != nil || c.Response().Committed {
 			return err
 		}

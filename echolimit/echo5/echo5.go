@@ -85,16 +85,16 @@ func Check(c *echo.Context, rule Rule, key string) (permit core.Permit, err erro
 
 func refuse(c *echo.Context, refusal engine.Refusal[refusalHandler]) error {
 	if refusal.Handler != nil {
-		if err := refusal.Handler(c, refusal.Err); err != nil || committed(c) {
+		response, unknown := echo.UnwrapResponse(c.Response())
+		if unknown != nil {
+			return refusal.Handler(c, refusal.Err)
+		}
+		response.Status = refusal.Status
+		if err := refusal.Handler(c, refusal.Err); err != nil || response.Committed {
 			return err
 		}
 	}
 	return httpError(c, refusal)
-}
-
-func committed(c *echo.Context) bool {
-	response, err := echo.UnwrapResponse(c.Response())
-	return err == nil && response.Committed
 }
 
 // A refusalError is sent as JSON by Echo's own error handler, and is an HTTPError to any other.

@@ -56,16 +56,23 @@ func (sh *shard) load(c *cell) {
 // loadAsStored is load, but sets c.spec to the limit that the state was last used under. A permit
 // settles this way, so that one from before a change of limit does not bring the old one back.
 func (sh *shard) loadAsStored(c *cell) {
-	if e := sh.find(entryHash(c.key, c.spec)); e != nil {
-		c.entry, c.Until, c.Count = e, e.until, e.count()
-		if e.until > sh.now {
-			c.spec = sh.specs.at(e.specID())
-		}
-		if hasExtra(c.spec) {
-			c.Extra = sh.extras[e.hash]
-		}
+	e := sh.find(entryHash(c.key, c.spec))
+	if e == nil {
+		c.Until = sh.now
+		return
 	}
+	c.entry, c.Until, c.Count = e, e.until, e.count()
+	if e.until > sh.now {
+		c.spec = sh.specs.at(e.specID())
+	}
+	if !hasExtra(c.spec) {
+		c.spec.Advance(&c.State, sh.now)
+		return
+	}
+	// Advancing changes the Extra in place, so the entry must follow even if the cell is never saved.
+	c.Extra = sh.extras[e.hash]
 	c.spec.Advance(&c.State, sh.now)
+	e.set(c.Until, c.Count, e.specID())
 }
 
 func hasExtra(s *limits.Spec) bool { return s.Kind == limits.Sliding || s.Kind == limits.Leaky }

@@ -1,0 +1,103 @@
+package core_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/core"
+)
+
+func limiter(limits ...core.Limit) *core.Limiter { return core.MustNew(core.Config{Policy: limits}) }
+
+func expectError(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want an error with %q", err, want)
+	}
+}
+
+func TestBadPolicy(t *testing.T) {
+	const year = 365 * 24 * time.Hour
+	for want, policy := range map[string]core.Policy{
+		"the policy is empty":         nil,
+		"the zero Limit":              {{}},
+		"the number is 0":             {core.PerSecond(0)},
+		"the number is -3":            {core.Semaphore(-3)},
+		"the number is 1000000000001": {core.FixedWindow(1e12+1, time.Hour)},
+		"the period is 0s":            {core.SlidingWindow(1, 0)},
+		"the period is -1s":           {core.LeakyBucket(1, -time.Second)},
+		"the burst is 0":              {core.PerSecond(1).Burst(0)},
+		"only a token bucket":         {core.FixedWindow(1, time.Hour).Burst(2)},
+		"the queue is -1":             {core.PerSecond(1).Queue(-1)},
+		"nothing to wait for":         {core.Blocked().Queue(1)},
+		"only a fixed window":         {core.PerSecond(1).Aligned(time.UTC)},
+		"to align to is nil":          {core.FixedWindow(1, time.Hour).Aligned(nil)},
+		"1,000,000 a second":          {core.LeakyBucket(2e6, time.Second)},
+		"over 100 years":              {core.TokenBucket(1, year).Burst(101)},
+		`"1/s" and "2/s" have`:        {core.PerSecond(1), core.PerSecond(2)},
+		"both have a queue":           {core.LeakyBucket(1, time.Second), core.Semaphore(1).Queue(1)},
+	} {
+		_, err := core.New(core.Config{Policy: policy})
+		expectError(t, err, want)
+		expectError(t, err, "Config.Policy")
+
+		l := limiter(core.PerSecond(1))
+		err = l.Update(core.Policy{core.Blocked()}, core.Plans{"pro": policy})
+		expectError(t, err, want)
+		expectError(t, err, `Plans["pro"]`)
+		if !l.Allow(t.Context(), "k") {
+			t.Error("a failed Update changed the policy")
+		}
+	}
+}
+
+func TestBadConfig(t *testing.T) {
+	type anyStore struct{ core.Store }
+	for want, cfg := range map[string]core.Config{
+		"Name is empty":     {Store: anyStore{}},
+		`Name is "a\r\n"`:   {Name: "a\r\n"},
+		"Name is 129 bytes": {Name: strings.Repeat("n", 129)},
+		"MaxKeys is -1":     {MaxKeys: -1},
+		"MaxWait is -1s":    {MaxWait: -time.Second},
+	} {
+		cfg.Policy = core.Policy{core.PerSecond(1)}
+		_, err := core.New(cfg)
+		expectError(t, err, want)
+	}
+}
+
+func TestNegativeCost(t *testing.T) {
+	_, err := limiter(core.PerSecond(1)).Acquire(t.Context(), core.Request{Cost: -2})
+	if expectError(t, err, "-2"); !errors.Is(err, core.ErrNegativeCost) || errors.Is(err, core.ErrLimited) {
+		t.Errorf("%v is the wrong kind of error", err)
+	}
+}
+
+func TestNamesAreStable(t *testing.T) {
+	l := core.MustNew(core.Config{Name: "api", Policy: core.Policy{core.PerMinute(1)}})
+	if err := l.Update(core.Policy{core.PerSecond(1), core.PerMinute(9), core.PerMinute(1).Shadow()}, nil); err != nil {
+		t.Fatal(err)
+	}
+	usages, _ := l.Peek(t.Context(), core.Request{})
+	for i, want := range []string{"api-token-1s", "api", "api-token-1m-shadow"} {
+		if usages[i].Name != want {
+			t.Errorf("%v is named %q, want %q", usages[i].Limit, usages[i].Name, want)
+		}
+	}
+}
+
+func TestPanicInObserveLosesNoSlot(t *testing.T) {
+	l := core.MustNew(core.Config{
+		Policy:  core.Policy{core.Semaphore(1), core.Blocked().Shadow()},
+		Observe: func(core.Event) { panic("observe") },
+	})
+	defer func() {
+		usages, _ := l.Peek(t.Context(), core.Request{})
+		if recover() == nil || usages[0].Remaining != 1 {
+			t.Errorf("want a panic and a free slot, got %+v", usages[0])
+		}
+	}()
+	_, _ = l.Acquire(t.Context(), core.Request{})
+}

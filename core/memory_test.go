@@ -1,0 +1,169 @@
+package core_test
+
+import (
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sluice/sluice/core"
+)
+
+func heapBytes() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+// flood makes one call for each of n keys, and returns how many passed.
+func flood(t *testing.T, l *core.Limiter, prefix string, n int) (passed int) {
+	ctx, key := t.Context(), []byte(prefix)
+	for i := range n {
+		if l.Allow(ctx, string(strconv.AppendInt(key, int64(i), 36))) {
+			passed++
+		}
+	}
+	return passed
+}
+
+func TestFloodFreesNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		before := heapBytes()
+		l := limiter(core.PerHour(5))
+		if idle := heapBytes() - before; idle > 16<<10 {
+			t.Errorf("an idle limiter takes %d bytes", idle)
+		}
+		for range 5 {
+			flood(t, l, "heavy", 1000)
+		}
+		if passed := flood(t, l, "one-off", 5e6); passed != 5e6 {
+			t.Errorf("only %d newcomers passed", passed)
+		}
+		if passed := flood(t, l, "heavy", 1000); passed != 0 {
+			t.Errorf("%d heavy users were freed", passed)
+		}
+		if perKey := (heapBytes() - before) / 1e6; perKey > 48 {
+			t.Errorf("a key takes %d bytes", perKey)
+		}
+		if stats := l.Stats(); stats.Keys != 1e6 || stats.Evicted != 4e6+1000 {
+			t.Errorf("%+v", stats)
+		}
+
+		time.Sleep(time.Hour)
+		if keys, left := l.Stats().Keys, heapBytes()-before; keys != 0 || left > 1<<20 {
+			t.Errorf("%d keys and %d bytes are left after expiry", keys, left)
+		}
+		runtime.KeepAlive(l)
+	})
+}
+
+func TestEvictionInEveryKind(t *testing.T) {
+	for _, policy := range []core.Policy{
+		{core.PerHour(3)}, {core.FixedWindow(3, time.Hour)}, {core.SlidingWindow(3, time.Hour)},
+		{core.PerMinute(9), core.SlidingWindow(3, time.Hour)},
+	} {
+		for _, maxKeys := range []int{4, 100, 5000} {
+			synctest.Test(t, func(t *testing.T) {
+				l := core.MustNew(core.Config{Policy: policy, MaxKeys: maxKeys})
+				for range 3 {
+					flood(t, l, "heavy", maxKeys/2)
+				}
+				flood(t, l, "one-off", 10*maxKeys)
+				if freed, keys := flood(t, l, "heavy", maxKeys/2), l.Stats().Keys; freed > 0 || keys != maxKeys {
+					t.Errorf("%v, MaxKeys %d: %d were freed, %d are held", policy, maxKeys, freed, keys)
+				}
+				passed := 0
+				for range 5 {
+					passed += flood(t, l, "newcomer", 1)
+				}
+				if passed != 3 {
+					t.Errorf("%v, MaxKeys %d: a newcomer got %d", policy, maxKeys, passed)
+				}
+			})
+		}
+	}
+}
+
+func TestHeldPermitsAreNeverEvicted(t *testing.T) {
+	l := core.MustNew(core.Config{Policy: core.Policy{core.Semaphore(1)}, MaxKeys: 10})
+	for i := range 30 {
+		if _, err := l.Acquire(t.Context(), core.Request{Key: "held" + strconv.FormatInt(int64(i), 36)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if passed, freed := flood(t, l, "one-off", 1000), flood(t, l, "held", 30); passed != 1000 || freed != 0 {
+		t.Errorf("%d newcomers passed and %d slots were forgotten", passed, freed)
+	}
+}
+
+// Keys come and go while the table grows, splits, sweeps and shrinks; none that is live may be lost.
+func TestChurnLosesNoKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := core.MustNew(core.Config{Policy: core.Policy{core.SlidingWindow(1, 3*time.Second)}})
+		for second, n := range []int{100, 70_000, 5, 30_000, 5, 5, 5, 1000, 5} {
+			if passed := flood(t, l, strconv.Itoa(second)+":", n); passed != n {
+				t.Fatalf("second %d: %d of %d new keys passed", second, passed, n)
+			}
+			time.Sleep(time.Second)
+			l.Stats()
+			if passed := flood(t, l, strconv.Itoa(second)+":", n); passed != 0 {
+				t.Fatalf("second %d: %d keys were lost", second, passed)
+			}
+		}
+	})
+}
+
+func TestUpdatesLeaveNothing(t *testing.T) {
+	l := limiter(core.PerHour(1))
+	before := heapBytes()
+	for n := range 20_000 {
+		if err := l.Update(core.Policy{core.PerHour(n + 1)}, nil); err != nil {
+			t.Fatal(err)
+		}
+		l.Allow(t.Context(), "k")
+	}
+	if grown := heapBytes() - before; grown > 1<<17 {
+		t.Errorf("the heap grew by %d bytes", grown)
+	}
+	runtime.KeepAlive(l)
+}
+
+// On the real clock, callers reach a key's lock in another order than they read the time.
+func TestParallelCallersGetExactlyTheLimit(t *testing.T) {
+	l := limiter(core.PerHour(4), core.FixedWindow(5, time.Hour))
+	var passed atomic.Int64
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() { passed.Add(int64(flood(t, l, "k", 20_000))) })
+	}
+	if wg.Wait(); passed.Load() != 80_000 || flood(t, l, "k", 20_000) != 0 {
+		t.Errorf("%d passed, and then %+v", passed.Load(), l.Stats())
+	}
+}
+
+func TestNoAllocation(t *testing.T) {
+	const plenty = 1e9
+	ctx := t.Context()
+	for _, policy := range []core.Policy{
+		{core.PerHour(plenty)}, {core.PerHour(plenty).Queue(1)}, {core.LeakyBucket(1e6, time.Second).Shadow()},
+		{core.FixedWindow(plenty, time.Hour), core.SlidingWindow(plenty, time.Hour), core.Semaphore(1)},
+	} {
+		l := limiter(policy...)
+		if allocs := testing.AllocsPerRun(100, func() {
+			l.Allow(ctx, "k")
+			permit, _ := l.Acquire(ctx, core.Request{Key: "k", Cost: 2})
+			permit.SetCost(permit.Usage().Remaining & 1)
+			permit.Release()
+		}); allocs != 0 {
+			t.Errorf("%v: %v allocations", policy, allocs)
+		}
+	}
+	blocked := limiter(core.Blocked())
+	if allocs := testing.AllocsPerRun(100, func() { blocked.Allow(ctx, "k") }); allocs != 0 {
+		t.Errorf("a refused Allow: %v allocations", allocs)
+	}
+}
