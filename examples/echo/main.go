@@ -1,0 +1,24 @@
+// This is the least that it takes to limit an Echo v4 group.
+package main
+
+import (
+	"log"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/echolimit"
+)
+
+func main() {
+	log.Print("try this six times: curl -i localhost:8080/api/hello")
+	log.Fatal(http.ListenAndServe("localhost:8080", app()))
+}
+
+func app() http.Handler {
+	e := echo.New()
+	api := e.Group("/api", echolimit.PerIP(core.PerMinute(5)))
+	api.GET("/hello", func(c echo.Context) error { return c.String(http.StatusOK, "hello\n") })
+	return e
+}
