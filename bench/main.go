@@ -1,0 +1,53 @@
+// Bench times Sluice beside its peers and prints the tables of docs/benchmarks.md.
+//
+//	go run .            the limiter and its middleware
+//	go run . list       the other suites
+//	go run . redis wrk  those two
+//
+// Run it on a machine that is doing nothing else.
+package main
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"slices"
+
+	"github.com/sluice/sluice/bench/breaker"
+	"github.com/sluice/sluice/bench/limits"
+)
+
+type suite struct {
+	name, about string
+	run         func(io.Writer) error
+}
+
+var suites = []suite{
+	{"core", "Allow and Acquire, and memory", limits.Core},
+	{"http", "time added to a request", limits.HTTP},
+	{"matrix", "every feature through every interface, worst first", limits.Matrix},
+	{"floor", "what the hardware charges, and the longest single call", limits.Floor},
+	{"wrk", "throughput on loopback; needs wrk", limits.Wrk},
+	{"breaker", "time added to an outbound call", breaker.Run},
+}
+
+func main() {
+	names := os.Args[1:]
+	if len(names) == 0 {
+		names = []string{"core", "http"}
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(suites, func(s suite) bool { return s.name == name })
+		if i < 0 {
+			for _, s := range suites {
+				fmt.Printf("%-10s %s\n", s.name, s.about)
+			}
+			if name != "list" {
+				log.Fatalf("there is no suite %q", name)
+			}
+		} else if err := suites[i].run(os.Stdout); err != nil {
+			log.Fatalf("%s: %v", name, err)
+		}
+	}
+}
