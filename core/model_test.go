@@ -147,7 +147,7 @@ func (w *world) checkRetryAfter(t *rapid.T, refused *core.RefusedError, cost int
 	}
 	time.Sleep(refused.RetryAfter - 1)
 	early := w.fits(cost)
-	if time.Sleep(1); early || !w.fits(cost) {
+	if time.Sleep(time.Nanosecond); early || !w.fits(cost) {
 		t.Fatalf("%v is not exact", refused)
 	}
 }

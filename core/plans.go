@@ -41,7 +41,7 @@ func (c *catalog) find(name string) *plan {
 
 func validatePlans(policy Policy, plans Plans) error {
 	if err := policy.validate(); err != nil {
-		return fmt.Errorf("Policy: %w", err)
+		return fmt.Errorf("Policy: %w", err) //nolint:staticcheck // starts with a field's name
 	}
 	for _, name := range slices.Sorted(maps.Keys(plans)) {
 		if err := plans[name].validate(); err != nil {

@@ -131,7 +131,7 @@ var queueCases = map[string]func(*subject){
 			s.refusedFor(50*time.Second, 1)
 			time.Sleep(55 * time.Second)
 			ctx, cancel := context.WithTimeout(s.Context(), 5*time.Second)
-			s.refusal(ctx, 1)
+			equal(s, "Never", s.refusal(ctx, 1).Never, false)
 			cancel()
 			s.acquire(1)
 		}

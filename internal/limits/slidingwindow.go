@@ -61,7 +61,7 @@ func (s *Spec) record(st *State, now, cost int64) {
 	if last := len(log) - 1; last >= 0 && log[last].Until >= until-until%grain {
 		log[last] = Record{until, log[last].Cost + cost}
 	} else {
-		st.Extra.Log = append(log, Record{until, cost})
+		st.Extra.Log = append(st.Extra.Log, Record{until, cost})
 	}
 	st.Until = until
 	st.Count += cost
