@@ -1,0 +1,139 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/sluice/sluice/internal/engine"
+)
+
+const (
+	maxFieldTests = 16 // in one clause; each costs every request a pass over the index
+	anyValue      = "*"
+)
+
+// readClause reads one set of conditions, of match or except.
+func readClause(n node) (engine.Clause, error) {
+	var c engine.Clause
+	var addresses []string
+	var headers, values []engine.FieldTest
+	var users []string
+	given, err := n.read(fields{
+		"routes":      intoList(&c.Routes, readRoute),
+		"methods":     intoList(&c.Methods, readMethod),
+		"addresses":   intoList(&addresses, readRange),
+		"headers":     into(&headers, func(n node) ([]engine.FieldTest, error) { return readTests(n, "header") }),
+		"values":      into(&values, func(n node) ([]engine.FieldTest, error) { return readTests(n, "value") }),
+		"basic_users": into(&users, readValues),
+		"preflight":   intoChoice(&c.Preflight, map[string]bool{"true": true, "yes": true, "on": true}),
+	})
+	if err != nil {
+		return c, err
+	}
+	c.Fields = slices.Concat(headers, values)
+	switch {
+	case len(given) == 0:
+		return c, n.errorf("no conditions could mean all requests or none; give one or leave the field out")
+	case len(c.Fields) > maxFieldTests:
+		return c, n.errorf("%d headers and values, over the %d allowed", len(c.Fields), maxFieldTests)
+	}
+	if _, ok := given["basic_users"]; ok {
+		c.Fields = append(c.Fields, engine.FieldTest{Field: engine.Field{Kind: engine.FieldBasicUser}, Values: users})
+	}
+	c.Addresses, err = engine.ParseRanges(addresses)
+	return c, err
+}
+
+func readRoute(n node) (engine.RoutePattern, error) {
+	text, err := n.text()
+	if err != nil {
+		return engine.RoutePattern{}, err
+	}
+	if strings.ContainsFunc(text, unicode.IsSpace) || strings.Contains(text, ",/") {
+		return engine.RoutePattern{}, n.errorf(`%.60q is not one path; several go in brackets, a method goes in "methods", and a space is %%20`, text)
+	}
+	route, err := engine.ParseRoute(text)
+	if err != nil {
+		return route, n.errorf("%.60q: %.300s", text, err.Error())
+	}
+	return route, nil
+}
+
+func readMethod(n node) (string, error) {
+	text, err := n.text()
+	method := strings.ToUpper(text)
+	switch {
+	case err != nil:
+		return "", err
+	case method == anyValue || method == "ANY" || method == "ALL":
+		return "", n.errorf("%q is no method; to match them all, leave the field out", text)
+	case !httpguts.ValidHeaderFieldName(method) || strings.Contains(method, "|"): // a method is a token too
+		return "", n.errorf("%.60q is not one method; several go in brackets, as in [GET, POST]", text)
+	}
+	return method, nil
+}
+
+func readRange(n node) (string, error) {
+	text, err := n.text()
+	if err != nil {
+		return "", err
+	}
+	if _, err := engine.ParseRanges([]string{text}); err != nil {
+		return "", n.errorf("%.200s", err.Error())
+	}
+	return text, nil
+}
+
+// readTests reads the names and values of fields of one kind.
+func readTests(n node, word string) ([]engine.FieldTest, error) {
+	pairs, err := n.pairs()
+	if err != nil {
+		return nil, err
+	}
+	if len(pairs) == 0 {
+		return nil, n.errorf("names none; give one or leave the field out")
+	}
+	tests, seen := make([]engine.FieldTest, len(pairs)), map[engine.Field]bool{}
+	for i, p := range pairs {
+		test := &tests[i]
+		if test.Field, err = newField(p.key, word+":"+p.name); err != nil {
+			return nil, err
+		}
+		if seen[test.Field] {
+			return nil, p.key.errorf("%.60q is given twice, in different letter case", p.name)
+		}
+		seen[test.Field] = true
+		if test.Values, err = readValues(p.value); err != nil {
+			return nil, err
+		}
+		if test.Field == (engine.Field{Kind: engine.FieldHeader, Name: "Host"}) {
+			for j, host := range test.Values {
+				test.Values[j] = strings.ToLower(host)
+			}
+		}
+	}
+	return tests, nil
+}
+
+// readValues returns nil for any value.
+func readValues(n node) ([]string, error) {
+	values, err := listOf(n, func(item node) (string, error) {
+		text, err := item.text()
+		switch {
+		case err != nil:
+			return "", err
+		case text != anyValue && strings.Contains(text, anyValue):
+			return "", item.errorf(`%.60q: a value is matched whole, and "*" alone matches any`, text)
+		case item.Style == 0 && strings.Contains(text, ","):
+			return "", item.errorf("%.60q could be one value or several; put it in quotes or in brackets", text)
+		}
+		return text, nil
+	})
+	if slices.Contains(values, anyValue) {
+		return nil, err
+	}
+	return values, err
+}

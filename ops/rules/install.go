@@ -1,0 +1,108 @@
+package rules
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/engine"
+)
+
+// install puts a file in force and returns the Set's next state. On an error nothing has changed.
+func (s *Set) install(file reading) (*state, error) {
+	s.tried = file
+	s.retired.expire()
+	if file.err != nil {
+		return nil, fmt.Errorf("rules: %w", file.err)
+	}
+	spec, err := parse(file.data)
+	if err != nil {
+		return nil, fmt.Errorf("rules: %s: %w", s.path, err)
+	}
+	before := s.limiters()
+	after := s.limitersFor(spec, before)
+
+	digest := sha256.Sum256(file.data)
+	next := &state{status: s.Status()}
+	next.status.Digest, next.status.LoadedAt = hex.EncodeToString(digest[:]), time.Now()
+	next.status.Err, next.status.FailedAt = nil, time.Time{}
+	table := &engine.Table{Client: spec.client}
+	var changed []*ruleSpec
+	for _, rule := range spec.rules {
+		rule.Limiter = after[rule.limiterName()]
+		table.Entries = append(table.Entries, rule.Entry)
+		if rule.shares != "" {
+			continue
+		}
+		next.rules = append(next.rules, Rule{rule.Limiter, keyText(rule.Key)})
+		if !samePolicies(rule.Limiter, rule) {
+			changed = append(changed, rule)
+		}
+	}
+	s.live.Switch(table, func() {
+		for _, rule := range changed {
+			_ = rule.Limiter.Update(rule.policy, rule.plans) // ParsePolicy has made the same checks
+		}
+	})
+	s.retired.note(before, after)
+	return next, nil
+}
+
+// limitersFor finds or makes the limiter of each rule that has its own.
+func (s *Set) limitersFor(spec *fileSpec, inForce map[string]*core.Limiter) map[string]*core.Limiter {
+	limiters := map[string]*core.Limiter{}
+	for _, rule := range spec.rules {
+		if rule.shares != "" {
+			continue
+		}
+		limiter := cmp.Or(inForce[rule.name], s.retired.limiters[rule.name])
+		if limiter == nil {
+			limiter = core.MustNew(s.opts.config(rule.name, rule.policy, rule.plans)) // every part has been checked
+		}
+		limiters[rule.name] = limiter
+	}
+	return limiters
+}
+
+// limiters returns the limiters in force, by name.
+func (s *Set) limiters() map[string]*core.Limiter {
+	byName := map[string]*core.Limiter{}
+	for _, rule := range s.state.Load().rules {
+		byName[rule.Limiter.Name()] = rule.Limiter
+	}
+	return byName
+}
+
+// samePolicies compares texts, since each parse gives a time zone a new address.
+func samePolicies(limiter *core.Limiter, spec *ruleSpec) bool {
+	same := func(a, b core.Policy) bool { return a.String() == b.String() }
+	policy, plans := limiter.Policies()
+	return same(policy, spec.policy) && maps.EqualFunc(plans, spec.plans, same)
+}
+
+// retired holds the limiters that were last dropped, for a while. So a rule that is missing by
+// mistake, or from a file that was cut short, has its usage when it comes back.
+type retired struct {
+	limiters map[string]*core.Limiter
+	until    time.Time
+}
+
+const retiredFor = 10 * time.Minute
+
+func (r *retired) note(before, after map[string]*core.Limiter) {
+	inForce := func(name string, _ *core.Limiter) bool { return after[name] != nil }
+	maps.DeleteFunc(r.limiters, inForce)
+	if maps.DeleteFunc(before, inForce); len(before) > 0 {
+		*r = retired{before, time.Now().Add(retiredFor)}
+	}
+}
+
+func (r *retired) expire() {
+	if time.Now().After(r.until) {
+		r.limiters = nil
+	}
+}

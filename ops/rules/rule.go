@@ -1,0 +1,134 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/engine"
+)
+
+// A ruleSpec is a valid rule, which has no limiter yet.
+type ruleSpec struct {
+	engine.Entry
+	source node
+	name   string
+	shares string // the rule whose limiter it charges, in place of policy and plans
+	policy core.Policy
+	plans  core.Plans
+}
+
+func (r *ruleSpec) limiterName() string { return cmp.Or(r.shares, r.name) }
+
+var headerStyles = map[string]sluice.HeaderStyle{
+	"draft": sluice.DraftHeaders, "x-ratelimit": sluice.XRateLimitHeaders, "both": sluice.BothHeaders, "none": sluice.NoHeaders,
+}
+
+func readRule(n node) (*ruleSpec, error) {
+	if name, ok := n.lookup("name"); ok {
+		n.where = fmt.Sprintf("rule %.60q: ", name.Value)
+	}
+	r := &ruleSpec{source: n}
+	r.Match, r.Key = []engine.Clause{{}}, []engine.Field{{Kind: engine.FieldIP}}
+	var shadow bool
+	var plan engine.Field
+	given, err := n.read(fields{
+		"name":              into(&r.name, readName),
+		"match":             intoList(&r.Match, readClause),
+		"except":            intoList(&r.Except, readClause),
+		"key":               intoList(&r.Key, readField),
+		"plan":              into(&plan, readField),
+		"limit":             later,
+		"plans":             later,
+		"shadow":            intoChoice(&shadow, truths),
+		"shares":            into(&r.shares, node.text),
+		"cost":              into(&r.Cost, func(n node) (int, error) { return n.number(1, math.MaxInt32) }),
+		"count":             intoChoice(&r.FailuresOnly, map[string]bool{"all": false, "failures": true}),
+		"ratelimit_headers": intoChoice(&r.Headers, headerStyles),
+		"response":          into(&r.Response, readResponse),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, ok := given["plan"]; ok {
+		r.Plan = &plan
+	}
+	switch {
+	case r.name == "":
+		return nil, n.errorf(`the field "name" is missing`)
+	case r.shares != "":
+		return r, checkSharing(given)
+	default:
+		return r, r.readPolicies(given, shadow)
+	}
+}
+
+// readName leaves it to core to say what a limiter may be called.
+func readName(n node) (string, error) {
+	name, err := n.text()
+	if err != nil {
+		return "", err
+	}
+	if _, err := core.New(core.Config{Name: name, Policy: core.Policy{core.Unlimited()}, MaxKeys: 1}); err != nil {
+		return "", n.errorf("%s", strings.TrimPrefix(err.Error(), "sluice: Config.Name "))
+	}
+	return name, nil
+}
+
+func checkSharing(given map[string]node) error {
+	for _, name := range []string{"limit", "plans", "shadow", "key", "plan"} {
+		if n, ok := given[name]; ok {
+			return n.errorf(`a rule with "shares" takes this from the rule that it names`)
+		}
+	}
+	return nil
+}
+
+func (r *ruleSpec) readPolicies(given map[string]node, shadow bool) (err error) {
+	limit, ok := given["limit"]
+	if !ok {
+		return r.source.errorf(`the field "limit" is missing`)
+	}
+	if r.policy, err = readPolicy(limit, shadow); err != nil {
+		return err
+	}
+	plans, ok := given["plans"]
+	if !ok {
+		return nil
+	}
+	if r.Plan == nil {
+		return plans.errorf(`nothing chooses among them; add a field such as "plan: value:plan"`)
+	}
+	pairs, err := plans.pairs()
+	if err != nil {
+		return err
+	}
+	r.plans = core.Plans{}
+	for _, p := range pairs {
+		if r.plans[p.name], err = readPolicy(p.value, shadow); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readPolicy(n node, shadow bool) (core.Policy, error) {
+	texts, err := listOf(n, node.text)
+	if err != nil {
+		return nil, err
+	}
+	policy, err := core.ParsePolicy(strings.Join(texts, ", "))
+	if err == nil && shadow {
+		for i, l := range policy {
+			policy[i] = l.Shadow()
+		}
+		policy, err = core.ParsePolicy(policy.String()) // two limits may now have one shape
+	}
+	if err != nil {
+		return nil, n.errorf("%s", strings.TrimPrefix(strings.TrimPrefix(err.Error(), "sluice: "), "limit "))
+	}
+	return policy, nil
+}
