@@ -115,6 +115,22 @@ func (s *Shedder) Acquire(ctx context.Context, priority Priority) (Permit, error
 	return Permit{slot: slot}, err
 }
 
+// Pause tells a [Shedder] that the work is waiting for its client, as for a slow upload, and so is no
+// burden and no sign of overload. Until Resume the permit counts only against ShedderConfig.Max.
+// Neither does anything to a Limiter's permit.
+func (p *Permit) Pause() {
+	if p.slot != nil {
+		p.slot.Pause()
+	}
+}
+
+// Resume ends a Pause, at once, and times the work afresh from here.
+func (p *Permit) Resume() {
+	if p.slot != nil {
+		p.slot.Resume()
+	}
+}
+
 // Name returns the shedder's name.
 func (s *Shedder) Name() string { return s.name }
 

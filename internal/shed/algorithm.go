@@ -11,106 +11,80 @@ import (
 //
 // A healthy service has no limit. The algorithm only watches, until most requests run late. That
 // may be overload, or a slower dependency with room to spare, and only an experiment can tell. So
-// it sets a limit and moves it, one round of measurement at a time: down until goodput falls, or up
-// until latency rises. By Little's law the knee is then the best goodput times the least latency.
-// The limit is held there, checked now and then, and lifted once nobody is being turned away.
+// it sets a limit and moves it, one round of measurement at a time: down until throughput falls, or
+// up until latency rises. By Little's law the knee is then the best throughput times the least
+// latency. The limit is held there, checked now and then, and lifted once nobody is turned away.
 type phase int
 
 const (
 	watching  phase = iota // no limit
-	alarmed                // requests run late; a first, generous limit stops a pile-up
-	shrinking              // halving the limit, to find the latency without a queue
-	growing                // raising the limit, to find the best goodput
+	alarmed                // requests run late; a first, generous limit stops the pile-up
+	shrinking              // halving the limit, to find the least latency
+	growing                // raising the limit, to find the best throughput
 	holding                // the limit is a little above the knee
 )
 
 const noLimit = 0
 
-// What is worth measuring.
-const (
-	instant     = time.Millisecond       // an answer this quick, such as a 429, has met no backend
-	minLatency  = 3 * time.Millisecond   // below this, latency is neither good news nor bad
-	minPatience = 100 * time.Millisecond // a client that hangs up sooner was not driven to it
-
-	// A straggler, such as a stream or a long poll, stops counting against the limit. It is older
-	// than stragglerAge, and than stragglerFactor times the mean of about recentWindow latencies.
-	stragglerAge    = 2 * time.Second
-	stragglerFactor = 10
-	recentWindow    = 16
-)
-
 // Raising the alarm.
 const (
-	sampleSize   = 32       // requests timed for one estimate of the normal latency
-	sampleQuorum = 24       // of which so many must have ended
-	normalFall   = 1.0 / 4  // the estimate moves this share of the way to a lower sample,
-	normalRise   = 0.003    // but rises by at most this share, lest a creeping queue become normal
-	usualGain    = 1.0 / 16 // how quickly the usual number in flight follows the present one
+	normalFall = 1.0 / 4  // the normal latency moves this share of the way to a lower sample,
+	normalRise = 0.003    // but rises by at most this share, lest a creeping queue become normal
+	usualGain  = 1.0 / 16 // how quickly the usual number in flight follows the present one
 
-	lateFactor   = 1.75 // times the normal latency: a request that takes longer is late
-	onTimeCredit = 2    // a late request scores 1 and one on time takes off this much
-	alarmScore   = 32   // is then reached only when more than two in three are late
+	lateFactor   = 1.75 // a request is late after this many times the normal latency
+	onTimeCredit = 2    // a late request scores 1 and one on time takes off this much,
+	alarmScore   = 24   // so this score is reached when over two in three are late
 
 	alarmHeadroom = 3  // the first limit is this many times the usual number in flight,
-	alarmSlack    = 16 // and this many more
-	scouts        = 8  // get in whatever the first limit; if as many are on time, the alarm was false
-)
-
-// Measuring a round.
-const (
-	minRound       = 50 * time.Millisecond // shorter would measure the scheduler's hiccups
-	minRoundSize   = 12                    // answers
-	maxUncertainty = 0.06                  // it ends when its relative standard error is below this,
-	longRound      = 2 * time.Second       // or after this long, and at least two latencies
-	fullShare      = 0.8                   // of the limit: with fewer in flight, the round did not test it
-	minUseful      = 0.05                  // the floor of a reading's useful share, which is a divisor
+	alarmSlack    = 14 // and this many more
+	scouts        = 4  // get in past it, in case those in flight are slow but in nobody's way;
+	scoutsOnTime  = 8  // so many of them on time, in a row, show that the alarm was false
 )
 
 // Moving the limit.
 const (
-	headroom      = 1.5  // the limit over the knee: enough to keep the backend busy despite errors
-	tightHeadroom = 1.2  // the same when even an idle backend is too slow for some clients,
-	tightUseful   = 0.98 // that is, when it satisfies less than this share of them
+	headroom      = 1.5 // the limit over the knee: enough to keep the backend busy despite errors
+	tightHeadroom = 1.1 // which it falls to when even an idle backend is too slow for some clients,
+	lossPenalty   = 8   // by this many times their share;
+	fewUseful     = 0.5 // but with less than this share served, there is little left to spare
 
-	heldShare = 0.87 // of the best goodput: a halved limit that gives less is below the knee
-	noQueue   = 1.2  // a cost within this factor of the least shows no queue
-	drift     = 0.3  // a held limit is stale when its cost, in least costs, is this far below the
-	surge     = 1.5  // headroom, or this many times above it
-	leap      = 4    // the limit's step when the evidence is strong
+	noQueue   = 1.2  // a latency within this factor of the least shows no queue
+	rampSpan  = 1.3  // crowds must differ by this factor for their latencies to tell anything
+	heldShare = 0.87 // of the best throughput: a halved limit that gives less is below the knee,
+	sureShare = 0.95 // and so is one that gives less than this at a latency known to be the least
+	drift     = 0.3  // a held limit is stale when latency over the least is this far below headroom,
+	surge     = 1.5  // or this many times above it
+	leap      = 4    // the limit's step, in place of 2, when the evidence is strong
 
 	firstGap = 8   // rounds between checks of a held limit,
 	lastGap  = 128 // which doubles up to this while the checks agree
 
-	calmTime   = 2 * time.Second // the limit is lifted after so long without a refusal,
-	calmFactor = 4               // and at least this many latencies
-	waitFactor = 4               // until then a request queues for at most this many latencies
+	shortBacklog = 500 * time.Millisecond // a backlog that is shrinking and clears this soon needs no limit
+
+	calmTime     = 2 * time.Second // the limit is lifted after so long without a refusal,
+	calmFactor   = 4               // and at least this many latencies
+	steadyFactor = 24              // a higher latency becomes normal once the crowd has not grown for this many
+	waitFactor   = 4               // while it holds, a request queues for at most this many latencies
 )
 
 // An algorithm decides the limit. Its methods need the gate's lock.
 type algorithm struct {
-	now    time.Duration
-	phase  phase
-	limit  int
-	flight flight
-	recent time.Duration // the mean of the latest latencies
+	meter
+	phase phase
+	limit int
 
-	sample sample
 	normal time.Duration // the latency in good health; 0 until the first sample is in
 	usual  float64       // the number in flight in good health
-	score  int
-	onset  stamp // of the request with which the score began to climb
+	score  int           // of late requests; after the alarm, of scouts on time
 
-	round, early    round   // early: the requests of an alarm that met the smaller crowd
-	split           int     // the largest such crowd
-	settling        bool    // the round waits until the requests of the last limit have left
-	top             reading // at the highest limit of this experiment, or smoothed while holding
-	best            float64 // goodput
+	top             reading // at the experiment's highest limit; while holding, a running mean
 	least           reading // with no queue
-	gap, untilCheck int
+	best            float64 // throughput
+	gap, untilCheck int     // in rounds
 
-	lastRefusal time.Duration
-	calm        reading // the start of a calm spell at a latency above normal
-	calmSince   time.Duration
+	calm      reading // the first of a spell with no refusals but a latency above normal
+	calmSince time.Duration
 }
 
 func (a *algorithm) hasRoom() bool {
@@ -120,17 +94,10 @@ func (a *algorithm) hasRoom() bool {
 
 // patience is how long a request may queue. Under lasting overload a long wait is seldom rewarded.
 func (a *algorithm) patience(priority Priority, maxWait time.Duration) time.Duration {
-	if priority == High || a.phase != holding || a.calmAfter(a.lastRefusal) {
+	if priority == High || a.phase != holding || a.isCalm() {
 		return maxWait
 	}
 	return min(maxWait, max(waitFactor*a.recent, minRound))
-}
-
-func (a *algorithm) turnedAway() { a.round.turnedAway, a.lastRefusal = true, a.now }
-
-func (a *algorithm) admit(s *Slot) {
-	a.flight.add(s, a.now)
-	a.sample.offer(s)
 }
 
 // advance moves the clock, and with it everything that depends on a request's age.
@@ -141,48 +108,27 @@ func (a *algorithm) advance(now time.Duration) {
 		a.judgeLate(late)
 		a.judgeOnTime(onTime)
 	}
-	for a.recent > 0 && a.flight.oldest != nil && a.now-a.flight.oldest.start > a.stragglerAfter() {
-		a.sample.drop(a.flight.oldest)
-		a.flight.remove(a.flight.oldest, false)
-	}
-	if a.phase != watching && a.flight.count == 0 && a.calmAfter(a.lastRefusal) {
+	a.dropStragglers()
+	if a.phase != watching && a.flight.count == 0 && a.isCalm() {
 		a.lift()
 	}
 }
 
-// finish learns what it can from the end of a request.
-func (a *algorithm) finish(s *Slot, how ending, queueing bool) {
-	latency, straggler := a.now-s.start, !s.listed
-	telling := how == answered && latency > instant || how == hungUp && latency >= minPatience
-	timed := telling && latency > minLatency
-	onTime := timed && latency <= a.lateAfter()
-	if !straggler {
+// finish learns what it can from the end of a request. Queued requests are waiting for a slot.
+func (a *algorithm) finish(s *Slot, how ending, queued int) {
+	o := a.observe(s, how)
+	onTime := o.timed && (a.normal == 0 || o.latency <= a.lateAfter())
+	if s.listed {
 		a.judgeOnTime(a.flight.remove(s, onTime))
 	}
-	if !timed {
-		a.sample.drop(s)
-	} else if mean, done := a.sample.finish(s, a.now); done {
+	if mean, done := a.sample.finish(s, o.timed, a.now); done {
 		a.learnNormal(mean)
 	}
-	// A straggler that others have overtaken is no sign of a queue.
-	if !telling || straggler && s.number < a.flight.overtaker {
-		return
+	if a.phase == alarmed && o.timed && s.crowd > a.limit && s.number > a.flight.mark {
+		a.judgeScout(onTime)
 	}
-	if !straggler {
-		a.flight.overtaker = max(a.flight.overtaker, s.number)
-	}
-	if a.recent == 0 {
-		a.recent = latency
-	}
-	a.recent += (min(latency, a.stragglerAfter()) - a.recent) / recentWindow
-
-	if a.phase == alarmed && onTime && s.crowd > a.limit && s.number > a.flight.mark {
-		if a.score -= alarmScore / scouts; a.score <= 0 {
-			a.lift()
-		}
-	}
-	if a.phase != watching {
-		a.measure(s, latency, how == hungUp, queueing)
+	if a.phase != watching && o.telling && a.measure(s, o) {
+		a.afterRound(a.endRound(), queued)
 	}
 }
 
@@ -190,7 +136,9 @@ func (a *algorithm) learnNormal(mean time.Duration) {
 	if a.normal == 0 {
 		a.normal = mean
 	}
-	a.normal += time.Duration(min(normalFall*float64(mean-a.normal), normalRise*float64(a.normal)))
+	if a.phase == watching || mean < a.normal {
+		a.normal += time.Duration(min(normalFall*float64(mean-a.normal), normalRise*float64(a.normal)))
+	}
 	if a.phase == watching && mean < a.lateAfter() {
 		a.usual += usualGain * (float64(a.flight.count) - a.usual)
 	}
@@ -207,43 +155,50 @@ func (a *algorithm) judgeLate(s *Slot) {
 		return
 	}
 	if a.score == 0 {
-		a.onset = s.stamp
+		a.ramp.onset = s.stamp
 	}
-	if a.score++; a.score < alarmScore {
-		return
+	if a.score++; a.score == alarmScore {
+		a.score, a.top, a.least, a.calm = 0, reading{}, reading{}, reading{}
+		a.set(alarmed, max(float64(a.ramp.onset.crowd), alarmHeadroom*a.usual)+alarmSlack)
+		a.startRamp(a.limit)
 	}
-	a.set(alarmed, max(float64(a.onset.crowd), alarmHeadroom*a.usual)+alarmSlack)
-	a.split = (a.onset.crowd + max(a.limit, a.flight.count)) / 2
-	a.settling, a.round, a.early = false, round{start: a.now}, round{}
-	a.least, a.calm = reading{}, reading{}
 }
 
-// measure adds a finished request to the round, and acts on the round once it is over.
-func (a *algorithm) measure(s *Slot, latency time.Duration, lost, queueing bool) {
-	switch {
-	case a.settling:
-		if a.flight.veterans <= a.limit/4 {
-			a.settling, a.round = false, round{start: a.now}
-		}
-		return
-	case a.phase == alarmed && s.number < a.onset.number:
-		return
-	case a.phase == alarmed && s.crowd <= a.split && a.flight.count > a.split:
-		a.early.add(s, latency, lost)
-		return
+func (a *algorithm) judgeScout(onTime bool) {
+	if a.score++; !onTime {
+		a.score = 0
+	} else if a.score == scoutsOnTime {
+		a.lift()
 	}
-	a.round.add(s, latency, lost)
-	if !a.roundOver() {
-		return
+}
+
+// measure adds a finished request to the round, and reports whether the round is over.
+func (a *algorithm) measure(s *Slot, o observation) bool {
+	if !a.record(s, o, a.limit) {
+		return false
 	}
-	r, pressed := a.round.reading(a.now), queueing || a.round.turnedAway
-	a.round = round{start: a.now}
+	// After an alarm every moment adds to the backlog, so a rough reading will do. Good news must
+	// wait longer, because the quick requests end first.
+	if a.phase == alarmed && a.round.substantial(a.now) {
+		return a.round.ended >= float64(a.limit)/4 && !a.rampShowsNoQueue(a.round.reading()) ||
+			a.round.ended >= float64(a.limit)/2
+	}
+	return a.round.conclusive(a.now)
+}
+
+func (a *algorithm) afterRound(r reading, queued int) {
+	pressed := r.turnedAway || queued > a.limit/4+alarmSlack/2 && !r.draining
+	failing := r.useful < fewUseful && r.latency > 2*a.lateAfter().Seconds()
 	switch {
-	case a.phase == alarmed && (pressed || r.useful < tightUseful && r.latency > 2*a.lateAfter().Seconds()):
+	case r.draining && queued > 0 && float64(a.flight.count+queued) < r.throughput()*shortBacklog.Seconds():
+		a.lift() // it was a burst, and will be over sooner than a waiter's patience
+	case a.phase == alarmed && a.flight.count > a.limit && r.latency < a.lateAfter().Seconds():
+		// The scouts may yet call the alarm off.
+	case a.phase == alarmed && (pressed || failing):
 		a.afterAlarm(r)
 	case !pressed:
 		a.afterCalm(r)
-	case r.crowd < fullShare*float64(a.limit):
+	case !r.tested(a.limit):
 	case a.phase == shrinking:
 		a.afterShrinking(r)
 	case a.phase == growing:
@@ -253,74 +208,81 @@ func (a *algorithm) measure(s *Slot, latency time.Duration, lost, queueing bool)
 	}
 }
 
-func (a *algorithm) roundOver() bool {
-	r := &a.round
-	elapsed, latency := a.now-r.start, seconds(r.time/r.ended)
-	switch {
-	case elapsed > max(longRound, 2*latency):
-		return true
-	case elapsed < minRound || r.ended < minRoundSize:
+// rampShowsNoQueue takes the pile-up itself as the first experiment. It reports whether requests
+// turned late in the usual crowd, and took hardly longer in a larger one.
+func (a *algorithm) rampShowsNoQueue(r reading) bool {
+	if a.ramp.ended == 0 || float64(a.ramp.onset.crowd) > headroom*a.usual+alarmSlack/2 {
 		return false
-	case a.phase == alarmed: // a rough reading will do, and every moment may add to a backlog
-		return r.ended >= float64(a.limit)/4
 	}
-	return r.lost == r.ended || r.uncertainty() < maxUncertainty && elapsed >= latency/2
+	early := a.ramp.reading()
+	span := r.crowd / early.crowd
+	telling := span > rampSpan && r.crowd > float64(a.ramp.maxCrowd) && !early.hopeless()
+	return telling && early.latency > a.lateAfter().Seconds() && r.within(min(noQueue, math.Cbrt(span)), early)
 }
 
-// afterAlarm takes the pile-up itself as the first experiment: did the requests that met a larger
-// crowd take longer?
 func (a *algorithm) afterAlarm(r reading) {
-	a.top, a.best, a.gap = reading{}, 0, firstGap
-	if a.early.ended == 0 {
-		a.set(shrinking, min(r.crowd, float64(a.limit))/headroom)
-		return
-	}
-	early := a.early.reading(a.now)
-	if r.crowd > headroom*early.crowd && r.cost() < noQueue*early.cost() && early.useful > minUseful {
-		a.least = early
+	if a.rampShowsNoQueue(r) {
+		a.least = r
 		a.grow(r, leap)
 		return
 	}
-	a.set(shrinking, min(early.crowd, float64(a.limit)))
+	limit := min(r.crowd, float64(a.limit)) / headroom
+	if a.ramp.ended > 0 {
+		limit = min(a.ramp.reading().crowd, float64(a.limit)/headroom)
+	}
+	a.set(shrinking, limit)
 }
 
 func (a *algorithm) afterShrinking(r reading) {
-	if a.top.crowd == 0 {
-		a.top = r
+	// A round that lost many more clients says little: its handlers may have cut their work short.
+	if a.top.hopeless() || a.top.lostMoreThan(r) && a.least.answers == 0 {
+		a.top, a.best = r, 0
 	}
-	agrees := math.Abs(r.cost()-a.least.cost()) < (noQueue-1)*a.least.cost()
-	if a.limit > 1 && (r.useful == minUseful || !agrees && r.goodput() >= heldShare*a.best) {
+	agrees := r.within(noQueue, a.least) && a.least.within(noQueue, r)
+	share := heldShare
+	if agrees {
+		share = sureShare
+	}
+	held := r.throughput() >= share*a.best && r.latency > noQueue*a.normal.Seconds()
+	if held && a.limit > 1 || r.hopeless() && a.limit > leap {
 		a.shrink(r)
 		return
 	}
 	if agrees {
-		a.least, a.gap = a.least.blend(r), min(2*a.gap, lastGap)
+		a.least, a.gap = a.least.blend(r), min(max(2*a.gap, firstGap), lastGap)
 	} else {
 		a.least, a.gap = r, firstGap
 	}
-	if a.top.cost() < noQueue*a.least.cost() {
-		a.grow(a.top, 2)
+	if agrees && a.top.within(a.headroom()-drift, a.least) || !agrees && a.top.within(noQueue+r.doubt()+a.top.doubt(), r) {
+		a.grow(a.top, 2) // the whole experiment was below the knee
 		return
 	}
-	a.hold(max(a.best, r.goodput()))
+	a.hold(max(a.best, r.throughput()), headroom*a.top.crowd)
 }
 
 func (a *algorithm) afterGrowing(r reading) {
-	if r.cost() < (noQueue+r.uncertainty)*a.least.cost() {
+	a.gap = firstGap / 2
+	if a.ramp.ended > 0 { // its slow requests have ended by now, but it wants an early check
+		a.least, a.gap = a.ramp.reading(), 1
+		a.ramp = ramp{}
+	}
+	if r.within(noQueue+r.doubt(), a.least) {
 		a.grow(r, leap)
 		return
 	}
-	a.gap = firstGap
-	a.hold(max(r.goodput(), a.top.goodput()))
+	if r.lostMoreThan(a.top) {
+		r = a.top
+	}
+	a.hold(max(r.throughput(), a.top.throughput()), float64(a.limit))
 }
 
 func (a *algorithm) afterHolding(r reading) {
 	a.top = a.top.blend(r)
 	a.untilCheck--
-	switch cost := a.top.cost() / a.least.cost(); {
-	case cost < a.headroom()-drift:
+	switch {
+	case a.top.within(a.headroom()-drift, a.least):
 		a.grow(r, headroom)
-	case cost > a.headroom()*surge:
+	case a.top.latency > surge*a.headroom()*a.least.latency || r.hopeless() && r.lostMoreThan(a.least):
 		a.top, a.best, a.least = r, 0, reading{}
 		a.shrink(r)
 	case a.untilCheck <= 0:
@@ -333,12 +295,12 @@ func (a *algorithm) afterHolding(r reading) {
 // normal.
 func (a *algorithm) afterCalm(r reading) {
 	switch {
-	case !a.calmAfter(a.lastRefusal):
+	case !a.isCalm():
 	case r.latency < a.lateAfter().Seconds():
 		a.lift()
-	case a.calm.crowd == 0 || a.calmSince < a.lastRefusal:
+	case a.calm.answers == 0 || a.calmSince < a.lastRefusal:
 		a.calm, a.calmSince = r, a.now
-	case a.now-a.calmSince < a.stragglerAfter():
+	case a.now-a.calmSince < max(calmTime, steadyFactor*a.recent):
 	case r.crowd > a.calm.crowd:
 		a.calm, a.calmSince = r, a.now
 	default:
@@ -348,9 +310,9 @@ func (a *algorithm) afterCalm(r reading) {
 }
 
 func (a *algorithm) shrink(r reading) {
-	a.best = max(r.goodput(), (a.best+r.goodput())/2)
-	if r.useful == minUseful {
-		a.set(shrinking, float64(a.limit/leap))
+	a.best = max(r.throughput(), (a.best+r.throughput())/2)
+	if r.hopeless() && a.limit > leap {
+		a.set(shrinking, float64(max(a.limit/leap, leap)))
 	} else {
 		a.set(shrinking, float64(a.limit/2))
 	}
@@ -359,39 +321,40 @@ func (a *algorithm) shrink(r reading) {
 // grow raises the limit by up to the given factor, but not far beyond what the arrivals can use.
 func (a *algorithm) grow(r reading, factor float64) {
 	a.top = r
-	if r.cost()*noQueue < a.least.cost() {
+	if !a.least.within(noQueue+r.doubt(), r) {
 		a.least = r
 	}
-	a.set(growing, max(headroom*r.crowd, min(factor*r.crowd, headroom*r.demand*r.latency)))
+	if a.headroom() == tightHeadroom { // an overshoot would lose the clients still served
+		factor = headroom
+	}
+	a.set(growing, r.crowd*max(headroom, min(factor, headroom*r.demand)))
 }
 
-func (a *algorithm) hold(goodput float64) {
-	a.set(holding, a.headroom()*goodput*a.least.cost())
+func (a *algorithm) hold(throughput, most float64) {
+	a.set(holding, min(a.headroom()*throughput*a.least.latency, most))
 	a.top, a.untilCheck = a.least, a.gap
 	a.top.crowd, a.top.latency = float64(a.limit), a.headroom()*a.least.latency
 }
 
 func (a *algorithm) set(p phase, limit float64) {
-	a.phase, a.limit, a.settling = p, int(math.Ceil(min(max(limit, 1), math.MaxInt32))), true
-	a.flight.markVeterans()
+	a.phase, a.limit = p, int(math.Ceil(min(max(limit, 1), math.MaxInt32)))
+	if p == shrinking || p == holding {
+		a.ramp = ramp{}
+	}
+	a.settle()
 }
 
 func (a *algorithm) lift() { a.phase, a.limit, a.score = watching, noLimit, 0 }
 
 func (a *algorithm) headroom() float64 {
-	if a.least.useful < tightUseful {
-		return tightHeadroom
+	if a.least.useful < fewUseful {
+		return headroom
 	}
-	return headroom
+	return max(headroom-lossPenalty*(1-a.least.useful), tightHeadroom)
 }
 
 func (a *algorithm) lateAfter() time.Duration { return time.Duration(lateFactor * float64(a.normal)) }
 
-func (a *algorithm) stragglerAfter() time.Duration {
-	return max(stragglerAge, stragglerFactor*a.recent)
-}
-
-// calmAfter reports whether a refusal at the given time, if there was one, is long past.
-func (a *algorithm) calmAfter(refusal time.Duration) bool {
-	return refusal == 0 || a.now-refusal > max(calmTime, calmFactor*a.recent)
+func (a *algorithm) isCalm() bool {
+	return a.lastRefusal == 0 || a.now-a.lastRefusal > max(calmTime, calmFactor*a.recent)
 }

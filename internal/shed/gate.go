@@ -35,12 +35,12 @@ type Gate struct {
 	config Config
 	epoch  time.Time
 
-	mu                 sync.Mutex
-	algorithm          algorithm
-	queue              queue
-	held               int // slots not yet given back, stragglers included
-	spare              []*Slot
-	refused, abandoned uint64
+	mu                           sync.Mutex
+	algorithm                    algorithm
+	queue                        queue
+	held                         int // slots not yet given back, stragglers included
+	spare                        []*Slot
+	admitted, refused, abandoned uint64
 }
 
 // New returns a Gate with nothing in flight.
@@ -84,7 +84,7 @@ func (g *Gate) Stats() Stats {
 	if g.config.Max > 0 && (limit == noLimit || limit > g.config.Max) {
 		limit = g.config.Max
 	}
-	return Stats{limit, g.held, g.queue.length, g.algorithm.flight.admitted, g.refused, g.abandoned}
+	return Stats{limit, g.held, g.queue.length, g.admitted, g.refused, g.abandoned}
 }
 
 func (g *Gate) now() time.Duration { return time.Since(g.epoch) }
@@ -110,13 +110,36 @@ func (g *Gate) release(s *Slot, how ending, now time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.algorithm.advance(now)
-	g.algorithm.finish(s, how, g.queue.length > 0)
+	if !s.paused {
+		g.algorithm.finish(s, how, g.queue.length)
+	}
 	g.held--
-	s.ctx = nil
+	s.ctx, s.paused = nil, false
 	if len(g.spare) < maxSpareSlots {
 		g.spare = append(g.spare, s)
 	}
 	g.serveQueue()
+}
+
+func (g *Gate) pause(s *Slot, now time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !s.paused {
+		s.paused = true
+		g.algorithm.finish(s, detached, g.queue.length)
+		g.advance(now)
+	}
+}
+
+func (g *Gate) resume(s *Slot, now time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if s.paused {
+		s.paused = false
+		g.advance(now)
+		g.algorithm.round.arrivals++
+		g.algorithm.admit(s)
+	}
 }
 
 // timeOut makes sure that w has its verdict.
@@ -170,6 +193,7 @@ func (g *Gate) admit(ctx context.Context) *Slot {
 	}
 	s.ctx = ctx
 	g.held++
+	g.admitted++
 	g.algorithm.admit(s)
 	return s
 }

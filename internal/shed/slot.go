@@ -6,18 +6,25 @@ import (
 )
 
 // A Slot is one admitted request's place among those in flight. Its holder calls Release or
-// Detach, once, and then drops the pointer, because slots are recycled.
+// Detach, once and last, and then drops the pointer, because slots are recycled.
 type Slot struct {
 	gate *Gate
 	ctx  context.Context
 
 	stamp
-	sample uint64 // see sample.generation
+	sample uint64 // see sample.completed
 
 	older, newer *Slot
+	paused       bool
 	listed       bool
 	onTimeAfter  int // requests admitted between this slot and the newer one that finished on time
 }
+
+// Pause stops the slot from counting against the limit, and forgets its time so far.
+func (s *Slot) Pause() { s.gate.pause(s, s.gate.now()) }
+
+// Resume undoes Pause. It never waits: the request has been admitted already.
+func (s *Slot) Resume() { s.gate.resume(s, s.gate.now()) }
 
 // A stamp records an admission.
 type stamp struct {
@@ -52,7 +59,6 @@ type flight struct {
 	oldest, newest *Slot
 	count          int
 	admitted       uint64 // the newest slot's number
-	overtaker      uint64 // the highest number to have been measured while listed
 
 	mark     uint64 // slots up to this number are veterans
 	veterans int

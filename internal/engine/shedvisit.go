@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/core"
+)
+
+const (
+	// clientGrace is the time that a request may spend waiting for its client, in each direction,
+	// before its slot goes to somebody else.
+	clientGrace = 2 * time.Millisecond
+	// bufferedBytes is how much of a response net/http takes without waiting for the client.
+	bufferedBytes = 2048
+)
+
+// A Visit is a request that a Shedder has admitted. It sees to it that time spent waiting for the
+// client neither holds a slot nor passes for the server's latency.
+type Visit struct {
+	mu     sync.Mutex // timers, and a handler that reads while it writes, share the permit
+	permit core.Permit
+	over   bool // the permit is released
+
+	request          *http.Request
+	body             visitBody
+	writer           VisitWriter
+	upload, download clientWait
+	written          int
+}
+
+// A clientWait times the calls that block on the client in one direction.
+type clientWait struct {
+	spent   time.Duration
+	since   time.Time // zero between calls
+	lapsed  bool      // overdue was called during this call
+	timer   *time.Timer
+	overdue func(*Visit) // is called, with the lock held, when a call outlasts the grace
+}
+
+// End releases the permit.
+func (v *Visit) End() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.release()
+	// net/http looks at the body's type to decide what to do with an unread remainder.
+	if v.request != nil && v.request.Body == &v.body {
+		v.request.Body = v.body.inner
+	}
+}
+
+func (v *Visit) release() {
+	v.permit.Release()
+	v.over = true
+}
+
+func (v *Visit) pause() { v.permit.Pause() }
+
+// detach frees the slot of a request that has become a stream.
+func (v *Visit) detach() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.permit.ReleaseSlots()
+	v.over = true
+}
+
+// send makes a call that writes n bytes of the response. If the client keeps it waiting, the work
+// counts as done.
+func (v *Visit) send(n int, write func()) {
+	if v.written += n; v.written > bufferedBytes {
+		v.begin(&v.download, (*Visit).release)
+		defer v.finish(&v.download)
+	}
+	write()
+}
+
+// sendAll is send for a call that may reach the client however little it writes.
+func (v *Visit) sendAll(write func()) {
+	v.written = bufferedBytes
+	v.send(1, write)
+}
+
+func (v *Visit) begin(w *clientWait, overdue func(*Visit)) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.over {
+		return
+	}
+	w.since, w.overdue = time.Now(), overdue
+	switch left := clientGrace - w.spent; {
+	case left <= 0:
+		w.lapse(v)
+	case w.timer == nil:
+		w.timer = time.AfterFunc(left, func() { v.expire(w) })
+	default:
+		w.timer.Reset(left)
+	}
+}
+
+func (v *Visit) expire(w *clientWait) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !w.since.IsZero() {
+		w.lapse(v)
+	}
+}
+
+func (w *clientWait) lapse(v *Visit) {
+	w.lapsed = true
+	w.overdue(v)
+}
+
+func (v *Visit) finish(w *clientWait) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if w.since.IsZero() {
+		return
+	}
+	w.timer.Stop()
+	w.spent += time.Since(w.since)
+	w.since = time.Time{}
+	if w.lapsed {
+		w.lapsed = false
+		v.permit.Resume()
+	}
+}
+
+func (v *Visit) watchBody(r *http.Request) {
+	if r.Body != nil && r.Body != http.NoBody {
+		v.request, v.body = r, visitBody{r.Body, v}
+		r.Body = &v.body
+	}
+}
+
+// A visitBody sets the slot aside while the client is slow to send.
+type visitBody struct {
+	inner io.ReadCloser
+	visit *Visit
+}
+
+func (b *visitBody) Read(p []byte) (int, error) {
+	b.visit.begin(&b.visit.upload, (*Visit).pause)
+	defer b.visit.finish(&b.visit.upload)
+	return b.inner.Read(p)
+}
+
+// Close reads what is left of the body, so it too can wait for the client.
+func (b *visitBody) Close() error {
+	b.visit.begin(&b.visit.upload, (*Visit).pause)
+	defer b.visit.finish(&b.visit.upload)
+	return b.inner.Close()
+}

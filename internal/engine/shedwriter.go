@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+)
+
+// Writer returns w, watched by the Visit. It keeps streaming, upgrades and sendfile working, both
+// for type assertions and through http.ResponseController.
+func (v *Visit) Writer(w http.ResponseWriter) *VisitWriter {
+	v.writer = VisitWriter{w, v}
+	return &v.writer
+}
+
+// A VisitWriter tells its Visit when the response waits for the client or becomes a stream.
+type VisitWriter struct {
+	http.ResponseWriter
+	visit *Visit
+}
+
+func (w *VisitWriter) Write(p []byte) (n int, err error) {
+	w.visit.send(len(p), func() { n, err = w.ResponseWriter.Write(p) })
+	return n, err
+}
+
+// WriteString implements io.StringWriter.
+func (w *VisitWriter) WriteString(s string) (n int, err error) {
+	w.visit.send(len(s), func() { n, err = io.WriteString(w.ResponseWriter, s) })
+	return n, err
+}
+
+// ReadFrom implements io.ReaderFrom.
+func (w *VisitWriter) ReadFrom(src io.Reader) (n int64, err error) {
+	w.visit.sendAll(func() { n, err = io.Copy(w.ResponseWriter, src) })
+	return n, err
+}
+
+// Flush implements http.Flusher.
+func (w *VisitWriter) Flush() { _ = w.FlushError() }
+
+// FlushError is Flush for http.ResponseController.
+func (w *VisitWriter) FlushError() (err error) {
+	mediaType, _, _ := strings.Cut(w.Header().Get("Content-Type"), ";")
+	if strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream") {
+		w.visit.detach()
+	}
+	w.visit.sendAll(func() { err = http.NewResponseController(w.ResponseWriter).Flush() })
+	return err
+}
+
+// Hijack implements http.Hijacker.
+func (w *VisitWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
+	if err == nil {
+		w.visit.detach()
+	}
+	return conn, buffered, err
+}
+
+// Unwrap serves http.ResponseController.
+func (w *VisitWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
