@@ -88,9 +88,11 @@ func quotaOf(l core.Limit) (quota, window int64) {
 	common := gcd(per, second)
 	periods, window := second/common, per/common
 	const largest = 999_999_999_999_999 // that RFC 9651 allows
-	if n > largest/2/periods {
-		window = wholeSeconds(time.Duration(math.Ceil(float64(per) * max(float64(burst)/float64(n), 1))))
-		return int64(min(float64(n)*float64(window*second)/float64(per), largest)), window
+	if n > largest/2/periods || window > largest/2 {
+		// No exact statement fits, so round to the next whole second.
+		rate := float64(n) / l.Period().Seconds()
+		seconds := math.Ceil(float64(max(burst, n)) / rate)
+		return int64(min(math.Round(rate*seconds), largest)), int64(seconds)
 	}
 	quota = n * periods
 	times := max((burst+quota-1)/quota, 1)
