@@ -217,3 +217,16 @@ func TestFromResponses(t *testing.T) {
 		}
 	})
 }
+
+func TestFromPanicsAtStartUpWithoutALoadedSet(t *testing.T) {
+	for _, set := range []ginlimit.RuleSet{nil, (*rules.Set)(nil), new(rules.Set)} {
+		func() {
+			defer func() {
+				if err, _ := recover().(error); err == nil || !strings.Contains(err.Error(), "rules.Load") {
+					t.Errorf("%#v: got %v", set, err)
+				}
+			}()
+			ginlimit.From(set)
+		}()
+	}
+}

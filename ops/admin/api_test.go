@@ -100,7 +100,7 @@ func TestBadRequestsSayWhy(t *testing.T) {
 			{"POST", "/api/status", "{}", 405, "use GET"},
 			{"DELETE", "/", "", 405, "use GET"},
 			{"POST", "/api/reset", "limiter=ip", 400, "cannot be read"},
-			{"POST", "/api/reset", `{"limiter": "ip", "adress": "192.0.2.1"}`, 400, "adress"},
+			{"POST", "/api/reset", `{"limiter": "ip", "addr": "192.0.2.1"}`, 400, "addr"},
 			{"POST", "/api/reset", `{"limiter": "ip"} {}`, 400, "one JSON object"},
 			{"POST", "/api/reset", `{"limiter": "nope", "key": "a"}`, 404, "no limiter"},
 			{"POST", "/api/reset", `{"limiter": "ip"}`, 400, "either a key or"},

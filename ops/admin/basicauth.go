@@ -7,7 +7,7 @@ import (
 	"net/http"
 )
 
-// ErrPasswordNeeded, from [Config].Authorize, asks the client for basic authentication.
+// ErrPasswordNeeded is what [Config].Authorize returns to ask the client for basic authentication.
 var ErrPasswordNeeded = errors.New("admin: a password is needed")
 
 // BasicAuth returns a [Config].Authorize for one user. An empty password, as from an environment

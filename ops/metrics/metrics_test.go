@@ -1,6 +1,7 @@
 package metrics_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -105,7 +106,9 @@ func TestShedder(t *testing.T) {
 		}()
 		synctest.Wait()
 		expect(t, scrape(), `shedder_limit{shedder="front"} 1`, `shedder_in_flight{shedder="front"} 1`, `shedder_queued{shedder="front"} 1`)
-		<-refused
+		if err := <-refused; !errors.Is(err, core.ErrOverloaded) {
+			t.Fatal(err)
+		}
 		expect(t, scrape(), `shedder_decisions_total{outcome="refused",shedder="front"} 1`, `shedder_queued{shedder="front"} 0`)
 	})
 }

@@ -147,7 +147,7 @@ func (s *Set) Status() Status { return s.state.Load().status }
 
 // Live is for the middleware packages' From alone.
 func (s *Set) Live() *engine.Live {
-	if s == nil {
+	if s == nil || s.state.Load() == nil {
 		return nil
 	}
 	return &s.live

@@ -40,13 +40,13 @@ type Roster struct {
 // New returns an error that names the field at fault.
 func New(parts ops.Parts) (*Roster, error) {
 	for field, hasNil := range map[string]bool{
-		"Rules":      slices.Contains(parts.Rules, nil),
-		"Limiters":   slices.Contains(parts.Limiters, nil),
-		"Shedders":   slices.Contains(parts.Shedders, nil),
-		"Transports": slices.Contains(slices.Collect(maps.Values(parts.Transports)), nil),
+		"Parts.Rules":      slices.Contains(parts.Rules, nil),
+		"Parts.Limiters":   slices.Contains(parts.Limiters, nil),
+		"Parts.Shedders":   slices.Contains(parts.Shedders, nil),
+		"Parts.Transports": slices.Contains(slices.Collect(maps.Values(parts.Transports)), nil),
 	} {
 		if hasNil {
-			return nil, fmt.Errorf("Parts.%s has a nil", field)
+			return nil, fmt.Errorf("%s has a nil", field)
 		}
 	}
 	r := &Roster{
