@@ -2,7 +2,6 @@ package overloadsim
 
 import (
 	"cmp"
-	"container/heap"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -37,8 +36,8 @@ func (s Scenario) arrivals(seed uint64, yield func(request)) {
 			rate := p.Rate + (cmp.Or(p.RampTo, p.Rate)-p.Rate)*float64(t)/float64(p.length())
 			t += time.Duration(min(random.ExpFloat64()/rate, p.length().Seconds()) * float64(time.Second))
 			for ; p.Burst > 0 && nextBurst <= t && nextBurst < p.length(); nextBurst += p.Every {
-				for range p.Burst {
-					emit(i, start+nextBurst)
+				for n := range time.Duration(p.Burst) {
+					emit(i, start+nextBurst+n) // a nanosecond apart, to keep their order
 				}
 			}
 			if t < p.length() {
@@ -71,7 +70,7 @@ func (s Scenario) phaseAt(t time.Duration) Phase {
 // A backend is the pool of workers. First in, first out, so a request's end is known when it enters.
 type backend struct {
 	scenario Scenario
-	free     freeTimes
+	free     timeline[struct{}] // when each worker is next free
 }
 
 // serve takes in r and returns when its handler ends.
@@ -81,30 +80,16 @@ func (b *backend) serve(r request, now time.Duration) time.Duration {
 	}
 	for workers := b.scenario.phaseAt(now).Workers; len(b.free) != workers; {
 		if len(b.free) < workers {
-			heap.Push(&b.free, now)
+			b.free.push(now, struct{}{})
 		} else {
-			heap.Pop(&b.free)
+			b.free.pop()
 		}
 	}
-	start := max(now, b.free[0])
+	start := max(now, b.free.pop().at)
 	end := start + time.Duration(float64(r.work)*b.scenario.phaseAt(start).slowdown())
 	if b.scenario.Aborts {
 		end = max(now, min(end, r.gone))
 	}
-	b.free[0] = max(start, end)
-	heap.Fix(&b.free, 0)
+	b.free.push(max(start, end), struct{}{})
 	return end
-}
-
-// freeTimes is a heap of the times at which the workers are next free.
-type freeTimes []time.Duration
-
-func (f freeTimes) Len() int           { return len(f) }
-func (f freeTimes) Less(i, j int) bool { return f[i] < f[j] }
-func (f freeTimes) Swap(i, j int)      { f[i], f[j] = f[j], f[i] }
-func (f *freeTimes) Push(t any)        { *f = append(*f, t.(time.Duration)) }
-func (f *freeTimes) Pop() any {
-	last := (*f)[len(*f)-1]
-	*f = (*f)[:len(*f)-1]
-	return last
 }

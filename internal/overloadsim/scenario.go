@@ -71,3 +71,11 @@ func (s Scenario) ceiling(phase int) float64 {
 	}
 	return capacity * p.length().Seconds()
 }
+
+// Disturbed reports whether the judged phase has healthy ones before and after it.
+func (s Scenario) Disturbed() bool { return 0 < s.Judged && s.Judged < len(s.Phases)-1 }
+
+// Reached reports whether the figures meet the goal.
+func (s Scenario) Reached(goodput, p99 float64) bool {
+	return goodput >= s.Goodput && (s.P99 == 0 || p99 <= s.P99)
+}

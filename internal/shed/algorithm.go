@@ -189,8 +189,9 @@ func (a *algorithm) measure(s *Slot, o observation) bool {
 func (a *algorithm) afterRound(r reading, queued int) {
 	pressed := r.turnedAway || queued > a.limit/4+alarmSlack/2 && !r.draining
 	failing := r.useful < fewUseful && r.latency > 2*a.lateAfter().Seconds()
+	backlog := seconds(float64(a.flight.count+queued) / r.throughput())
 	switch {
-	case r.draining && queued > 0 && float64(a.flight.count+queued) < r.throughput()*shortBacklog.Seconds():
+	case r.draining && queued > 0 && !r.turnedAway && backlog < shortBacklog:
 		a.lift() // it was a burst, and will be over sooner than a waiter's patience
 	case a.phase == alarmed && a.flight.count > a.limit && r.latency < a.lateAfter().Seconds():
 		// The scouts may yet call the alarm off.
