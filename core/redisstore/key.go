@@ -1,0 +1,63 @@
+package redisstore
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"strconv"
+)
+
+const (
+	// formatVersion is in every key. A release that cannot read or keep these values must raise it.
+	formatVersion = 1
+	digestLen     = 16
+	clusterSlots  = 16384
+)
+
+// A partition is the keys that share a hash tag.
+type partition struct {
+	prefix string
+	lane   *lane
+}
+
+// An address is where a user's key is kept: its Redis key, and the lane that leads there.
+type address struct {
+	key  string
+	lane *lane
+}
+
+// locate hashes the user's key, which may be a secret and of any length.
+func (s *Store) locate(limiter, key string) address {
+	digest := sha256.Sum256([]byte(key))
+	p := s.partitions[int(binary.BigEndian.Uint16(digest[:]))%len(s.partitions)]
+	text := append(append(append(make([]byte, 0, 128), p.prefix...), limiter...), ':')
+	return address{string(base64.RawURLEncoding.AppendEncode(text, digest[:digestLen])), p.lane}
+}
+
+// keyPrefixes returns what the keys of each partition start with. The slots are cut into equal ranges,
+// and each partition's tag is the first number that hashes to the middle third of its range. So
+// masters with equal runs of slots get as even a share as can be.
+func keyPrefixes(opts Options) []string {
+	prefixes := make([]string, opts.Partitions)
+	for tag, found := 0, 0; found < len(prefixes); tag++ {
+		third := slotOf(strconv.Itoa(tag)) * 3 * len(prefixes) / clusterSlots
+		if third%3 == 1 && prefixes[third/3] == "" {
+			prefixes[third/3] = fmt.Sprintf("%s:v%d:{%d}:", opts.Prefix, formatVersion, tag)
+			found++
+		}
+	}
+	return prefixes
+}
+
+// slotOf is Redis Cluster's hash: CRC-16/XMODEM, which neither the standard library nor go-redis exports.
+func slotOf(tag string) int {
+	var crc uint16
+	for _, b := range []byte(tag) {
+		crc ^= uint16(b) << 8
+		for range 8 {
+			crc = crc<<1 ^ crc>>15*0x1021
+		}
+	}
+	return int(crc % clusterSlots)
+}

@@ -1,0 +1,116 @@
+package redisstore
+
+import (
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/internal/memory"
+	"github.com/sluice/sluice/internal/store"
+)
+
+const renewalsPerLease = 3
+
+// leases are the keys on which a ledger holds slots, or Redis may think so. The true number of slots
+// is in the local table; each release and each renewal tells it to Redis.
+type leases struct {
+	ledger *ledger
+
+	mu      sync.Mutex
+	byKey   map[memory.Key]*lease
+	ticking bool
+}
+
+type lease struct {
+	call store.Call // only its key and set
+	address
+	lapses time.Time // when Redis lets go of it at the latest
+}
+
+// hold counts the slots that Redis has granted the call.
+func (ls *leases) hold(call *store.Call) {
+	for i, s := range call.Set.Specs {
+		if s.Kind == limits.Semaphore && call.Readings[i].Wait == 0 {
+			ls.ledger.Local.Hold(call.LocalKey, s)
+		}
+	}
+	ls.add(call, true)
+}
+
+// add starts renewing the call's semaphores, if it has any. If sent, Redis may have a lease on them.
+func (ls *leases) add(call *store.Call, sent bool) {
+	if !call.Set.Holds {
+		return
+	}
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	l := ls.byKey[shapedKey(call)]
+	if l == nil {
+		if ls.byKey == nil {
+			ls.byKey = map[memory.Key]*lease{}
+		}
+		l = &lease{call: store.Call{LocalKey: call.LocalKey, Set: call.Set}, address: ls.ledger.store.locate(ls.ledger.Name, call.Key)}
+		ls.byKey[shapedKey(call)] = l
+	}
+	if sent {
+		l.lapses = time.Now().Add(ls.length())
+	}
+	if !ls.ticking {
+		ls.ticking = true
+		time.AfterFunc(ls.length()/renewalsPerLease, ls.tick)
+	}
+}
+
+func (ls *leases) length() time.Duration { return ls.ledger.store.opts.Lease }
+
+// drop stops renewing the call's semaphores once no slot is held, here or in Redis's view. If cleared,
+// Redis has just been told that none is.
+func (ls *leases) drop(call *store.Call, cleared bool) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if l := ls.byKey[shapedKey(call)]; l != nil && (cleared || l.lapsed()) && !ls.held(l) {
+		delete(ls.byKey, shapedKey(call))
+	}
+}
+
+func (l *lease) lapsed() bool { return time.Now().After(l.lapses) }
+
+func (ls *leases) held(l *lease) bool {
+	for _, s := range l.call.Set.Specs {
+		if s.Kind == limits.Semaphore && ls.ledger.Local.Held(l.call.LocalKey, s) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// renewals returns a request for each lease on the lane, or with nil on any.
+func (ls *leases) renewals(on *lane) (requests []*request) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	for key, l := range ls.byKey {
+		switch {
+		case on != nil && l.lane != on:
+			continue
+		case ls.held(l):
+			l.lapses = time.Now().Add(ls.length())
+		case l.lapsed():
+			delete(ls.byKey, key)
+			continue
+		}
+		requests = append(requests, ls.ledger.unattended(&l.call, l.address, 0))
+	}
+	return requests
+}
+
+// tick renews every lease. It stops with the last, so that it keeps no dropped limiter alive.
+func (ls *leases) tick() {
+	for _, r := range ls.renewals(nil) {
+		r.post()
+	}
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if ls.ticking = len(ls.byKey) > 0 && !ls.ledger.store.closed(); ls.ticking {
+		time.AfterFunc(ls.length()/renewalsPerLease, ls.tick)
+	}
+}

@@ -1,0 +1,133 @@
+package redisstore
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/internal/memory"
+	"github.com/sluice/sluice/internal/store"
+)
+
+const (
+	// recheckAfter is how long a refusal by Redis lets the local copy refuse without asking. Others can
+	// only have used more since, unless they reset or refunded, which shows this much later.
+	recheckAfter = 250 * time.Millisecond
+	maxRefusals  = 200_000
+	holderLen    = 13 // 65 random bits
+)
+
+// refusalSet remembers a refusal: a window that is used up for recheckAfter.
+var refusalSet = limits.NewSet(limits.Compile(limits.New(limits.Fixed, 1, recheckAfter), ""))
+
+// A ledger is one limiter's side of the Store.
+type ledger struct {
+	store.Binding
+	store    *Store
+	holder   string        // names this limiter's leases
+	refusals *memory.Table // what Redis has refused lately
+	leases   leases
+}
+
+func newLedger(s *Store, binding store.Binding) *ledger {
+	l := &ledger{Binding: binding, store: s, holder: rand.Text()[:holderLen], refusals: memory.New(maxRefusals)}
+	l.leases.ledger = l
+	return l
+}
+
+func (l *ledger) Take(ctx context.Context, call *store.Call) error {
+	if l.knownRefused(call) {
+		return nil
+	}
+	return l.decide(ctx, take, call, memory.Charge)
+}
+
+func (l *ledger) Look(ctx context.Context, call *store.Call) error {
+	return l.decide(ctx, look, call, memory.Look)
+}
+
+func (l *ledger) knownRefused(call *store.Call) bool {
+	var reading [1]limits.Reading
+	return l.refusals.Refuses(shapedKey(call), refusalSet, 1, 0, reading[:]) &&
+		l.Local.Refuses(call.LocalKey, call.Set, call.Cost, call.Patience, call.Readings)
+}
+
+// shapedKey stands for the call's key together with the shapes of its limits.
+func shapedKey(call *store.Call) memory.Key {
+	key := call.LocalKey
+	for _, s := range call.Set.Specs {
+		key ^= memory.Key(s.Salt)
+	}
+	return key
+}
+
+func (l *ledger) decide(ctx context.Context, v verb, call *store.Call, mode memory.Mode) error {
+	alone := func() {
+		call.At, call.Admitted = l.Local.Take(call.LocalKey, call.Set, call.Cost, call.Patience, mode, call.Readings)
+	}
+	if width(call.Set) == 0 {
+		alone()
+		return nil
+	}
+	o := op{verb: v, set: call.Set, amount: call.Cost, patience: call.Patience, holder: l.holder}
+	return l.ask(ctx, o, call, func(cause error, sent bool) (err error) {
+		if l.FailClosed || errors.Is(cause, errBacklog) {
+			err = unavailable(cause)
+		} else {
+			alone()
+		}
+		if v == take && (sent || call.Admitted) {
+			l.leases.add(call, sent)
+		}
+		return err
+	})
+}
+
+// unavailable keeps the cause as text only, so that a failure of Redis is never taken for the error of
+// the caller's own context.
+func unavailable(cause error) error { return fmt.Errorf("%w: %s", store.ErrUnavailable, cause.Error()) }
+
+func (l *ledger) Settle(call *store.Call, delta int64, free bool) {
+	at, shared := call.Receipt.(copiedAt)
+	if !shared {
+		at = copiedAt(call.At)
+	}
+	alone := func(delta int64, free bool) {
+		l.Local.Settle(call.LocalKey, call.Set, int64(at), call.Readings, delta, free)
+	}
+	if free {
+		alone(0, true)
+	}
+	if !shared && delta < 0 { // Redis may never have had the charge
+		alone(delta, false)
+		delta = 0
+	}
+	if width(call.Set) == 0 || delta == 0 && !free {
+		return
+	}
+	o := op{verb: settle, set: call.Set, amount: delta, holder: l.holder}
+	_ = l.ask(context.Background(), o, call, func(error, bool) error { // which leaves no error
+		alone(delta, false)
+		l.leases.drop(call, false)
+		return nil
+	})
+}
+
+// unattended returns a request that settles the call, and that nobody waits for.
+func (l *ledger) unattended(call *store.Call, to address, delta int64) *request {
+	o := op{verb: settle, set: call.Set, amount: delta, holder: l.holder}
+	return &request{op: o, address: to, ledger: l, call: call, stage: gone}
+}
+
+func (l *ledger) Reset(ctx context.Context, key string, set *limits.Set) error {
+	if width(set) == 0 {
+		return nil
+	}
+	call := &store.Call{Key: key, LocalKey: l.Local.Key(key), Set: set}
+	return l.ask(ctx, op{verb: reset, set: set}, call, func(cause error, _ bool) error { return unavailable(cause) })
+}
+
+func (l *ledger) Down() bool { return l.store.down() }

@@ -1,0 +1,95 @@
+-- A bucket's till is when it is full again, rounded up. Its count is the spare: by how much, in
+-- 1/(1000 n) of a microsecond. Its detail is the numbers that it was last used with, " n:capacity".
+function kinds.bucket()
+  -- Returns q and r such that a * b = q * d + r, for a product that a double cannot hold.
+  local function muldiv(a, b, d)
+    local q, r = 0, 0
+    local bq, br = floor(b / d), b % d
+    while a > 0 do
+      if a % 2 == 1 then
+        q, r = q + bq + floor((r + br) / d), (r + br) % d
+      end
+      a, bq, br = floor(a / 2), 2 * bq + floor(2 * br / d), 2 * br % d
+    end
+    return q, r
+  end
+
+  -- Returns what a time at the rate `from` comes to at the rate `to`.
+  local function rescale(limit, time, spare, from, to)
+    local q, r = muldiv(from, time, to)
+    local rest = r * 1000 - spare
+    local carry = ceil(rest / (to * 1000))
+    spare = carry * to * 1000 - rest
+    if limit.leaky then
+      spare = spare - spare % to -- its slots fall on whole nanoseconds
+    end
+    return q + carry, spare
+  end
+
+  -- Adds a time, which may be negative, to the backlog.
+  local function add(limit, time, spare, n)
+    local backlog, microsecond = limit.till - now + time, n * 1000
+    spare = limit.count + spare
+    if spare >= microsecond then
+      backlog, spare = backlog - 1, spare - microsecond
+    elseif spare < 0 then
+      backlog, spare = backlog + 1, spare + microsecond
+    end
+    if backlog <= 0 or backlog > MAX_BACKLOG then
+      backlog, spare = backlog > 0 and MAX_BACKLOG or 0, 0
+    end
+    limit.till, limit.count = now + backlog, spare
+  end
+
+  local function within(limit, time, spare)
+    local backlog = limit.till - now
+    return backlog < time or backlog == time and limit.count >= spare
+  end
+
+  local function storedN(limit)
+    return tonumber(match(limit.detail, '^ (%d+):%d+$') or 0)
+  end
+
+  local bucket = {}
+
+  function bucket.open(limit, adopt)
+    if limit.detail == limit.numbers and limit.count < limit.n * 1000 then
+      return
+    end
+    local n = limit.till > now and storedN(limit) or 0
+    if n < 1 or n > MAX_N or limit.count >= n * 1000 then
+      forget(limit)
+    elseif adopt then
+      local backlog, spare = rescale(limit, limit.till - now, limit.count, n, limit.n)
+      limit.till, limit.count = now + backlog, spare
+      if not within(limit, limit.full, limit.fullSpare) then
+        limit.till, limit.count = now + limit.full, limit.fullSpare
+      end
+    else
+      return
+    end
+    limit.detail = limit.numbers
+  end
+
+  function bucket.fits(limit)
+    return within(limit, limit.room, limit.roomSpare)
+  end
+
+  function bucket.charge(limit)
+    add(limit, limit.step, limit.stepSpare, limit.n)
+  end
+
+  -- It goes by the stored numbers, so that an old permit does not bring a replaced limit back.
+  function bucket.settle(limit)
+    local n, sign = storedN(limit), limit.amount < 0 and -1 or 1
+    if sign < 0 and limit.leaky then
+      return
+    end
+    local tokens = min(sign * limit.amount, EXACT)
+    local unit, unitSpare = rescale(limit, limit.period, limit.periodSpare, 1, n)
+    local excess, spare = muldiv(tokens, unitSpare, n * 1000)
+    add(limit, sign * (unit * tokens - excess), sign * spare, n)
+  end
+
+  return bucket
+end

@@ -1,0 +1,26 @@
+-- The files of this directory, joined, are one script. It mirrors package internal/limits.
+--
+-- Times are microseconds on Redis's clock. Every number is a whole one below 2^53, and so exact.
+-- A limit is a table: its terms as op.go sent them, and one key's state in till, count and detail.
+
+local ceil, floor, max, min = math.ceil, math.floor, math.max, math.min
+local format, match, sub, tonumber = string.format, string.match, string.sub, tonumber
+
+local EXACT = 2 ^ 53
+local MAX_N = 1e12
+local MAX_COUNT = 2 ^ 40 - 1
+local MAX_BACKLOG = 100 * 365 * 86400 * 1e6
+
+local clock = redis.call('TIME')
+local now = clock[1] * 1e6 + clock[2]
+
+local function forget(limit)
+  limit.till, limit.count, limit.detail = now, 0, ''
+end
+
+-- A kind is a function that returns its methods, so that a call builds only the kinds it uses:
+--   open(limit, adopt)  brings a stored state up to now, and with adopt to the limit's numbers
+--   fits(limit)         says whether the request is admitted
+--   charge(limit)       records the request
+--   settle(limit)       changes an earlier charge by limit.amount
+local kinds = {}

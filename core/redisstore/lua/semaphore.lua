@@ -1,0 +1,45 @@
+-- A semaphore's count is the slots held. Its detail has one lease for each limiter that holds some:
+-- " holder:till:slots". To settle, limit.mark is how many the caller holds now. Being told the whole
+-- number, and not a change, is what mends a lease after a lost reply or an outage.
+function kinds.semaphore()
+  local function hold(limit, slots)
+    limit.count = limit.count - limit.own + slots
+    limit.own, limit.detail = slots, limit.others
+    if slots > 0 then
+      limit.till = max(limit.till, now + limit.period)
+      limit.detail = limit.others .. format(' %s:%d:%d', limit.holder, now + limit.period, slots)
+    elseif limit.count == 0 then
+      forget(limit)
+    end
+  end
+
+  local semaphore = { fits = countFits }
+
+  function semaphore.open(limit)
+    local others, own = {}, ''
+    limit.count, limit.own = 0, 0
+    for lease, holder, till, slots in string.gmatch(limit.detail, '( (%w+):(%d+):(%d+))') do
+      slots = tonumber(slots)
+      if tonumber(till) > now and slots <= MAX_N then
+        limit.count = limit.count + slots
+        if holder == limit.holder then
+          own, limit.own = lease, slots
+        else
+          others[#others + 1] = lease
+        end
+      end
+    end
+    limit.others = table.concat(others)
+    limit.detail = limit.others .. own
+  end
+
+  function semaphore.charge(limit)
+    hold(limit, limit.own + 1)
+  end
+
+  function semaphore.settle(limit)
+    hold(limit, limit.mark)
+  end
+
+  return semaphore
+end

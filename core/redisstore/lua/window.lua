@@ -1,0 +1,112 @@
+-- A window's count is the cost within it. To settle, limit.mark is its till just after the charge,
+-- which tells the window that was charged from later ones.
+
+local function countFits(limit)
+  return limit.count <= limit.room
+end
+
+local function uncount(limit, amount)
+  limit.count = limit.count - amount
+  if limit.count <= 0 then
+    forget(limit)
+  end
+end
+
+-- A fixed window's till is its end.
+function kinds.fixed()
+  local function windowEnd(limit)
+    local edges = limit.edges
+    if not edges then
+      return now + limit.period
+    elseif now < edges[1] or now >= edges[3] then -- the caller's clock is far from this one
+      return now + limit.period - (now - edges[3]) % limit.period
+    end
+    return now < edges[2] and edges[2] or edges[3]
+  end
+
+  local fixed = { fits = countFits }
+
+  function fixed.open(limit)
+    limit.count = min(limit.count, MAX_COUNT)
+  end
+
+  function fixed.charge(limit)
+    if limit.count == 0 then
+      limit.till = windowEnd(limit)
+    end
+    limit.count = min(limit.count + limit.amount, MAX_COUNT)
+  end
+
+  function fixed.settle(limit)
+    if limit.amount > 0 then
+      fixed.charge(limit)
+    elseif limit.till == limit.mark then
+      uncount(limit, -limit.amount)
+    end
+  end
+
+  return fixed
+end
+
+-- A sliding window's detail is its log, oldest first: " till:cost" for each record. The log stays
+-- text, since a request touches only its two ends.
+function kinds.sliding()
+  local FIRST, LAST = '^ (%d+):(%d+)()', '^(.*) (%d+):(%d+)$'
+
+  local function record(till, cost)
+    return cost > 0 and format(' %d:%d', till, min(cost, MAX_COUNT)) or ''
+  end
+
+  local sliding = { fits = countFits }
+
+  function sliding.open(limit)
+    limit.count = min(limit.count, MAX_COUNT)
+    while true do
+      local till, cost, after = match(limit.detail, FIRST)
+      if not till then
+        return forget(limit)
+      elseif tonumber(till) > now then
+        return
+      end
+      limit.detail = sub(limit.detail, after)
+      uncount(limit, tonumber(cost))
+    end
+  end
+
+  function sliding.charge(limit)
+    local till, cost = max(limit.till, now + limit.period), min(limit.amount, MAX_COUNT - limit.count)
+    local grain = limit.count < limit.exactBelow and 1 or limit.grain
+    local older, _, lastCost
+    if limit.till >= till - till % grain then
+      older, _, lastCost = match(limit.detail, LAST)
+    end
+    limit.detail = (older or limit.detail) .. record(till, tonumber(lastCost or 0) + cost)
+    limit.till, limit.count = till, limit.count + cost
+  end
+
+  -- Takes the refund out of the record that the charge went into, which may since have grown later.
+  local function refund(limit)
+    for from, till, cost, after in string.gmatch(limit.detail, '() (%d+):(%d+)()') do
+      till, cost = tonumber(till), tonumber(cost)
+      if till >= limit.mark + limit.grain then
+        return
+      elseif till >= limit.mark then
+        local amount = min(-limit.amount, cost)
+        limit.detail = sub(limit.detail, 1, from - 1) .. record(till, cost - amount) .. sub(limit.detail, after)
+        local _, lastTill = match(limit.detail, LAST)
+        limit.till = min(limit.till, tonumber(lastTill or now))
+        return uncount(limit, amount)
+      end
+    end
+  end
+
+  function sliding.settle(limit)
+    if limit.amount > 0 then
+      sliding.charge(limit)
+    elseif limit.mark > now then
+      refund(limit)
+    end
+  end
+
+  return sliding
+end

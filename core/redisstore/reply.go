@@ -1,0 +1,121 @@
+package redisstore
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/internal/memory"
+)
+
+// copiedAt is the receipt of a call that Redis decided: the time of that on the local copy's clock.
+type copiedAt int64
+
+// An outcome is what a run did to one limit.
+type outcome struct {
+	state
+	charged int // the first so many of the run's requests
+}
+
+// deliver refreshes the local copy from the run's reply, and answers its requests.
+func (r *run) deliver() {
+	if r.err != nil {
+		fail(r.requests, r.err)
+		return
+	}
+	outcomes, err := r.read(make([]outcome, 0, 4))
+	if err != nil {
+		fail(r.requests, err)
+		return
+	}
+	receipt := any(r.copy(outcomes))
+	for turn, req := range r.requests {
+		req.finish(nil, func() {
+			switch req.verb {
+			case take, look:
+				req.call.Receipt = receipt
+				r.answer(req, turn, outcomes)
+			case settle:
+				if req.clears && req.set.Holds {
+					req.ledger.leases.drop(req.call, true)
+				}
+			}
+		})
+	}
+}
+
+// read appends one outcome for each limit of the set.
+func (r *run) read(outcomes []outcome) ([]outcome, error) {
+	charged := r.charged
+	for _, s := range r.op.set.Specs {
+		o := outcome{state: state{limits.State{Until: r.now}, s}}
+		if s.Stateful() {
+			var err error
+			if o.state, err = readState(r.value, s, r.now); err != nil {
+				return nil, err
+			}
+			times, _ := charged[0].(int64)
+			o.charged, charged = int(times), charged[1:]
+		}
+		outcomes = append(outcomes, o)
+	}
+	return outcomes, nil
+}
+
+// copy keeps the states that Redis returned. A reply that comes after its callers have left must not
+// lighten the copy: it lacks what has been admitted from the copy since.
+func (r *run) copy(outcomes []outcome) (at copiedAt) {
+	if r.op.verb == look {
+		return 0
+	}
+	first := r.requests[0]
+	first.mu.Lock()
+	key, late := first.call.LocalKey, first.stage != waiting && first.verb == take
+	first.mu.Unlock()
+	for i := range outcomes {
+		if o := &outcomes[i]; o.spec.Timed() {
+			at = copiedAt(first.ledger.Local.Put(key, o.spec, &o.State, r.now, late))
+		}
+	}
+	return at
+}
+
+// answer fills in the call of the run's turn-th request, as if each had been sent alone, in order.
+func (r *run) answer(req *request, turn int, outcomes []outcome) {
+	call := req.call
+	call.At, call.Admitted = r.now, true
+	for i, s := range call.Set.Specs {
+		o, reading := &outcomes[i], &call.Readings[i]
+		s.Read(reading, &o.State, r.now)
+		if turn < o.charged {
+			reading.Wait = 0
+			s.Rewind(reading, int64(o.charged-turn-1), call.Cost)
+			continue
+		}
+		reading.Wait = s.Wait(&o.State, r.now, call.Cost, call.Patience)
+		call.Admitted = call.Admitted && (reading.Wait == 0 || s.Shadow)
+	}
+	if req.verb == take {
+		// Redis has the last word, also on a value that the two sides read differently.
+		if i := slices.IndexFunc(outcomes, func(o outcome) bool {
+			return o.spec.Stateful() && !o.spec.Shadow && turn >= o.charged
+		}); i >= 0 && call.Admitted {
+			call.Admitted, call.Readings[i].Wait = false, int64(recheckAfter)
+		}
+		req.ledger.decided(req)
+	}
+}
+
+// decided follows up Redis's decision on a take.
+func (l *ledger) decided(req *request) {
+	call := req.call
+	switch {
+	case !call.Admitted:
+		l.refusals.Take(shapedKey(call), refusalSet, 1, 0, memory.Charge, make([]limits.Reading, 1))
+	case req.stage == waiting:
+		l.leases.hold(call)
+	case req.stage == cancelled:
+		l.unattended(call, req.address, -call.Cost).post()
+	case call.Set.Holds: // if its caller took slots, they are in the local count already
+		l.unattended(call, req.address, 0).post()
+	}
+}

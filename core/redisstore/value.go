@@ -1,0 +1,86 @@
+package redisstore
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/limits"
+)
+
+// The script writes values, as lua/value.lua describes. This file reads them.
+
+const microsecond = int64(time.Microsecond)
+
+var errMalformed = errors.New("a stored value is malformed")
+
+// shapeEscaper keeps a time zone's name from breaking a value apart.
+var shapeEscaper = strings.NewReplacer("%", "%25", " ", "%20", ";", "%3B")
+
+func storedShape(s *limits.Spec) string { return shapeEscaper.Replace(s.ID) }
+
+// A state is one limit's section of a value, with its times in Unix nanoseconds.
+type state struct {
+	limits.State
+	spec *limits.Spec // for a bucket, with the numbers that it was last used under
+}
+
+// readState finds the limit's state in a value that the script returned at the given time.
+func readState(value string, s *limits.Spec, now int64) (st state, err error) {
+	st = state{limits.State{Until: now}, s}
+	if s.Kind == limits.Sliding {
+		st.Extra = new(limits.Extra)
+	}
+	f := fields{rest: findSection(value, storedShape(s))}
+	if f.rest == "" {
+		return st, nil
+	}
+	st.Until, st.Count = f.time(now), f.number()
+	switch s.Kind {
+	case limits.Token, limits.Leaky:
+		if st.spec, err = s.Renumbered(f.number(), f.number()); err != nil {
+			return st, errMalformed
+		}
+		st.Until, st.Count = max(st.Until-st.Count/st.spec.N, now), st.Count%st.spec.N
+	case limits.Sliding:
+		st.Extra.Log = make([]limits.Record, 0, strings.Count(f.rest, ":"))
+		for f.rest != "" {
+			st.Extra.Log = append(st.Extra.Log, limits.Record{Until: f.time(now), Cost: f.number()})
+		}
+	}
+	if f.malformed {
+		return st, errMalformed
+	}
+	return st, nil
+}
+
+// findSection returns what follows the shape in its section, or "" if it has none.
+func findSection(value, shape string) string {
+	for section := range strings.SplitSeq(value, ";") {
+		if name, rest, _ := strings.Cut(section, " "); name == shape {
+			return rest
+		}
+	}
+	return ""
+}
+
+// fields reads the numbers of a section in turn.
+type fields struct {
+	rest      string
+	malformed bool
+}
+
+func (f *fields) number() int64 {
+	end := 0
+	for end < len(f.rest) && f.rest[end] != ' ' && f.rest[end] != ':' {
+		end++
+	}
+	n, err := strconv.ParseUint(f.rest[:end], 10, 53)
+	f.rest, f.malformed = f.rest[min(end+1, len(f.rest)):], f.malformed || err != nil
+	return int64(n)
+}
+
+func (f *fields) time(now int64) int64 {
+	return min(max(f.number()*microsecond, now), now+limits.MaxBacklog)
+}
