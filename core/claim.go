@@ -28,7 +28,8 @@ func (c *claim) readings() []limits.Reading {
 	return c.inline[:len(c.set.Specs)]
 }
 
-// take has the store decide c.cost for the key against the set. Every decision passes through here.
+// take has the store decide c.cost for the key against the set. Every decision but that of a
+// plain plan passes through here.
 func (l *Limiter) take(ctx context.Context, c *claim, key string, set *limits.Set, patience int64, mode memory.Mode) (admitted bool, err error) {
 	c.set, c.call = set, nil
 	if l.ledger != nil || len(set.Specs) > inlineLimits {

@@ -46,12 +46,12 @@ func New(cfg Config) (*Limiter, error) {
 		names:   newNamer(cmp.Or(cfg.Name, defaultName), cfg.Policy),
 		maxWait: min(cmp.Or(cfg.MaxWait, defaultMaxWait), time.Duration(limits.MaxBacklog)),
 	}
-	l.install(cfg.Policy, cfg.Plans)
 	if cfg.Store != nil {
 		l.ledger = cfg.Store.Open(store.Binding{
 			Name: cfg.Name, FailClosed: cfg.FailClosed, Local: l.table, OnHealth: l.reportHealth,
 		})
 	}
+	l.install(cfg.Policy, cfg.Plans)
 	return l, nil
 }
 
@@ -84,9 +84,13 @@ func (l *Limiter) Acquire(ctx context.Context, req Request) (p Permit, err error
 	p.key, p.cost = l.table.Key(req.Key), int64(max(req.Cost, 1))
 
 	var admitted bool
-	if plan.queue == nil {
+	switch {
+	case plan.plain:
+		p.set = plan.all
+		p.at, admitted = l.table.Spend(p.key, p.set, p.cost, p.inline[:1])
+	case plan.queue == nil:
 		admitted, err = l.take(ctx, &p.claim, req.Key, plan.all, 0, memory.ChargeAndCount)
-	} else {
+	default:
 		admitted, err = l.takeOrWait(ctx, &p, &req, plan)
 	}
 	switch {
@@ -109,8 +113,16 @@ func (l *Limiter) Allow(ctx context.Context, key string) bool {
 		return false
 	}
 	plan := l.catalog.Load().find("")
-	c := claim{key: l.table.Key(key), cost: 1}
+	if plan.plain && l.observe == nil {
+		var reading [1]limits.Reading
+		_, admitted := l.table.Spend(l.table.Key(key), plan.all, 1, reading[:])
+		return admitted
+	}
+	return l.allow(ctx, key, plan)
+}
 
+func (l *Limiter) allow(ctx context.Context, key string, plan *plan) bool {
+	c := claim{key: l.table.Key(key), cost: 1}
 	var admitted bool
 	var err error
 	if plan.queue == nil {

@@ -21,6 +21,7 @@ type plan struct {
 	policy Policy
 	all    *limits.Set
 	queue  *queuePlan // nil if no limit has a queue
+	plain  bool       // it is one enforced token bucket with no queue, in memory
 }
 
 // A queuePlan is a policy in the parts that a waiting caller takes one by one.
@@ -74,7 +75,7 @@ func (n namer) name(l Limit) string {
 	return n.limiter
 }
 
-func newCatalog(names namer, policy Policy, plans Plans) *catalog {
+func newCatalog(names namer, local bool, policy Policy, plans Plans) *catalog {
 	c := &catalog{}
 	compiled := map[Limit]*limits.Spec{}
 	shapes := map[string]*limits.Spec{}
@@ -90,7 +91,9 @@ func newCatalog(names namer, policy Policy, plans Plans) *catalog {
 			}
 		}
 		c.width = max(c.width, stateful)
-		return &plan{slices.Clone(policy), limits.NewSet(specs...), newQueuePlan(specs)}
+		only := specs[0]
+		plain := local && len(specs) == 1 && only.Kind == limits.Token && !only.Shadow && !only.Queued()
+		return &plan{slices.Clone(policy), limits.NewSet(specs...), newQueuePlan(specs), plain}
 	}
 	c.base = add(policy)
 	if len(plans) > 0 {
@@ -130,7 +133,7 @@ func (l *Limiter) Update(policy Policy, plans Plans) error {
 }
 
 func (l *Limiter) install(policy Policy, plans Plans) {
-	c := newCatalog(l.names, policy, plans)
+	c := newCatalog(l.names, l.ledger == nil, policy, plans)
 	l.table.SetWidth(c.width)
 	l.catalog.Store(c)
 }

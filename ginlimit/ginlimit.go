@@ -74,7 +74,7 @@ func Check(c *gin.Context, rule Rule, key string) (permit core.Permit, err error
 func refuse(c *gin.Context, refusal engine.Refusal[refusalHandler]) {
 	c.Abort()
 	c.Status(refusal.Status)
-	_ = c.Error(refusal.Err)
+	c.Errors = append(c.Errors, &gin.Error{Err: refusal.Err, Type: gin.ErrorTypePrivate}) // c.Error, without its reflection
 	if refusal.Handler != nil {
 		refusal.Handler(c, refusal.Err)
 	}

@@ -67,7 +67,7 @@ func admit[C, H any](rules []*rule[C, H], c C, r *http.Request, header http.Head
 			continue
 		}
 		req := rule.request(c, rule.key(c, r))
-		h := pass.add(rule.Settle, rule.Headers, len(rules)-i)
+		h := pass.add(rule.Settle, rule.teller, len(rules)-i)
 		if rule.queued {
 			beforeWait()
 		}
@@ -84,14 +84,20 @@ func admit[C, H any](rules []*rule[C, H], c C, r *http.Request, header http.Head
 	if tells {
 		for i := range pass.len() {
 			h := pass.at(i)
-			tell(header, h.style, &h.permit)
+			h.teller.tell(header, &h.permit)
 		}
 	}
 	return Refusal[H]{}
 }
 
-// checkPeer serves every Check, so that a missing proxy range is logged once and not per request.
-var checkPeer Resolver
+// Check's rules last for one request, so they share what must last longer: the memory of having logged
+// a missing proxy range, and the text of headers.
+var (
+	checkPeer    Resolver
+	checkTellers = [...]teller{
+		{style: sluice.DraftHeaders}, {style: sluice.XRateLimitHeaders}, {style: sluice.BothHeaders}, {style: sluice.NoHeaders},
+	}
+)
 
 // Check applies one rule from inside a handler, with the given key in place of the rule's.
 func Check[C, H any](c C, r *http.Request, header http.Header, def sluice.Rule[C, H], key string) (p core.Permit, refusal Refusal[H]) {
@@ -100,6 +106,7 @@ func Check[C, H any](c C, r *http.Request, header http.Header, def sluice.Rule[C
 	}
 	def.Key = func(C) string { return key }
 	rule := newRule(def, &checkPeer)
+	rule.teller = &checkTellers[def.Headers]
 	if !rule.applies(c, r) {
 		return core.Permit{}, Refusal[H]{}
 	}
@@ -107,6 +114,6 @@ func Check[C, H any](c C, r *http.Request, header http.Header, def sluice.Rule[C
 	if p, err = rule.Limiter.Acquire(r.Context(), rule.request(c, rule.key(c, r))); err != nil {
 		return core.Permit{}, rule.refuse(header, err)
 	}
-	tell(header, rule.Headers, &p)
+	rule.teller.tell(header, &p)
 	return
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 
-	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
 )
 
@@ -20,19 +19,19 @@ type Pass[C any] struct {
 type hold[C any] struct {
 	permit core.Permit
 	settle func(C, int) int
-	style  sluice.HeaderStyle
+	teller *teller
 }
 
 // add returns room for one more permit, of at most so many still to come.
-func (p *Pass[C]) add(settle func(C, int) int, style sluice.HeaderStyle, toCome int) *hold[C] {
+func (p *Pass[C]) add(settle func(C, int) int, teller *teller, toCome int) *hold[C] {
 	if p.len() == 0 && settle == nil {
-		p.inFirst, p.first.style = 1, style
+		p.inFirst, p.first.teller = 1, teller
 		return &p.first
 	}
 	if p.rest == nil {
 		p.rest = make([]hold[C], 0, toCome)
 	}
-	p.rest = append(p.rest, hold[C]{settle: settle, style: style})
+	p.rest = append(p.rest, hold[C]{settle: settle, teller: teller})
 	p.settles = p.settles || settle != nil
 	return &p.rest[len(p.rest)-1]
 }

@@ -2,82 +2,102 @@ package engine
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
 )
 
-// ProblemJSON is the content type of the default refusal (RFC 9457).
-const ProblemJSON = "application/problem+json"
+// problemJSON is the content type of the default refusal (RFC 9457). Responses share it.
+var problemJSON = []string{"application/problem+json"}
 
 // A Refusal is why a request stops, for the adapter to answer. Err is nil if it does not stop.
 type Refusal[H any] struct {
 	Err     error
 	Status  int
-	Handler H // the rule's OnRefused, which may be nil
+	Handler H     // the rule's OnRefused, which may be nil
+	by      *item // the limit that refused, if it was one alone
 }
 
-// Refuse sets the headers for an error from Acquire, and returns the rest of the answer.
-func Refuse[H any](header http.Header, style sluice.HeaderStyle, handler H, err error) Refusal[H] {
-	refusal := Refusal[H]{Err: err, Status: sluice.Status(err), Handler: handler}
-	retryAfter := int64(0)
-	if refused, ok := asRefused(err); ok {
-		retryAfter = wholeSeconds(refused.RetryAfter)
-		var room [usageRoom]core.Usage
-		usages := refused.AppendUsages(room[:0])
-		for i := range usages {
-			// A queue may have room for the client before the limit itself does.
-			if u := &usages[i]; u.Exceeded && !refused.Never {
+// Refuse sets the headers for an error that no limit gave, and returns the rest of the answer.
+func Refuse[H any](header http.Header, handler H, err error) Refusal[H] {
+	status := sluice.Status(err)
+	if status == http.StatusServiceUnavailable {
+		header[retryAfterHeader] = []string{"1"}
+	}
+	return Refusal[H]{Err: err, Status: status, Handler: handler}
+}
+
+// refuse sets the headers for a limit's refusal. It returns the limit's item, unless several refused.
+func (t *teller) refuse(header http.Header, refused *core.RefusedError) (by *item) {
+	var room [usageRoom]core.Usage
+	usages, violated := refused.AppendUsages(room[:0]), 0
+	for i := range usages {
+		if u := &usages[i]; isViolated(u) {
+			violated++
+			if !refused.Never { // a queue may have room for the client before the limit itself does
 				u.RefillAfter = min(u.RefillAfter, refused.RetryAfter)
 			}
 		}
-		writeUsages(header, style, usages)
-	} else if refusal.Status == http.StatusServiceUnavailable {
-		retryAfter = 1
 	}
-	if retryAfter > 0 {
-		header["Retry-After"] = []string{strconv.FormatInt(retryAfter, 10)}
+	t.write(header, usages)
+	if !refused.Never {
+		header[retryAfterHeader] = []string{strconv.FormatInt(wholeSeconds(refused.RetryAfter), 10)}
 	}
-	return refusal
+	if violated > 1 {
+		return nil
+	}
+	return t.items.find(&refused.Usage)
 }
+
+func isViolated(u *core.Usage) bool { return u.Exceeded && !u.Limit.IsShadow() }
 
 func asRefused(err error) (*core.RefusedError, bool) {
 	refused, ok := err.(*core.RefusedError) //nolint:errorlint // Acquire never wraps it, and this is the path under attack
 	return refused, ok
 }
 
-// Problem returns the default body. It holds nothing from the request.
-func (r Refusal[H]) Problem() []byte {
+// body returns the default body, which must not be changed. It holds nothing from the request.
+func (r Refusal[H]) body() []byte {
+	if r.by != nil && r.Status == http.StatusTooManyRequests {
+		return r.by.problem
+	}
+	var violated []byte
+	if refused, ok := asRefused(r.Err); ok {
+		for _, u := range refused.Usages() {
+			if isViolated(&u) {
+				violated = appendQuoted(appendComma(violated), u.Name)
+			}
+		}
+	}
+	return problem(r.Status, violated)
+}
+
+// problem returns the body for a status, and the list of quoted names of the limits that refused.
+func problem(status int, violated []byte) []byte {
 	const types = `{"type":"https://iana.org/assignments/http-problem-types#`
-	body := make([]byte, 0, 192)
-	switch r.Status {
+	body := make([]byte, 0, 160)
+	switch status {
 	case http.StatusTooManyRequests:
 		body = append(body, types+`quota-exceeded","title":"Too Many Requests"`...)
 	case http.StatusServiceUnavailable:
 		body = append(body, types+`temporary-reduced-capacity","title":"Service Unavailable"`...)
 	default:
-		body = appendQuoted(append(body, `{"type":"about:blank","title":`...), http.StatusText(r.Status))
+		body = appendQuoted(append(body, `{"type":"about:blank","title":`...), http.StatusText(status))
 	}
-	body = appendParam(body, `,"status":`, int64(r.Status))
-	if refused, ok := asRefused(r.Err); ok {
-		var room [usageRoom]core.Usage
-		names := make([]byte, 0, 128)
-		for _, u := range refused.AppendUsages(room[:0]) {
-			if u.Exceeded && !u.Limit.IsShadow() {
-				names = appendItem(names, u.Name)
-			}
-		}
-		body = append(append(append(body, `,"violated-policies":[`...), names...), ']')
+	body = appendParam(body, `,"status":`, int64(status))
+	if violated != nil {
+		body = append(append(append(body, `,"violated-policies":[`...), violated...), ']')
 	}
-	return append(body, '}')
+	return slices.Clip(append(body, '}'))
 }
 
 // Write sends the default refusal.
 func (r Refusal[H]) Write(w http.ResponseWriter) {
-	w.Header()["Content-Type"] = []string{ProblemJSON}
+	w.Header()["Content-Type"] = problemJSON
 	w.WriteHeader(r.Status)
-	_, _ = w.Write(r.Problem()) // a client that has gone needs no answer
+	_, _ = w.Write(r.body()) // a client that has gone needs no answer
 }
 
 // A LazyProblem is the default body, for an error handler that sends what it is given as JSON. It
@@ -89,8 +109,8 @@ type LazyProblem[H any] struct {
 
 // MarshalJSON implements json.Marshaler.
 func (p *LazyProblem[H]) MarshalJSON() ([]byte, error) {
-	p.Header["Content-Type"] = []string{ProblemJSON}
-	return p.Refusal.Problem(), nil
+	p.Header["Content-Type"] = problemJSON
+	return p.Refusal.body(), nil
 }
 
 // String is what an error handler or a logger that prints the message shows.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,7 +17,8 @@ import (
 
 type rule[C, H any] struct {
 	sluice.Rule[C, H]
-	peer *Resolver
+	peer   *Resolver
+	teller *teller
 	// Whether Key and Client come from IP or IPFrom, and so return an address's key as it stands.
 	keyIsAddress, clientIsAddress bool
 
@@ -26,7 +28,10 @@ type rule[C, H any] struct {
 }
 
 func newRule[C, H any](def sluice.Rule[C, H], peer *Resolver) *rule[C, H] {
-	return &rule[C, H]{Rule: def, peer: peer, keyIsAddress: isAddressFunc(def.Key), clientIsAddress: isAddressFunc(def.Client)}
+	return &rule[C, H]{
+		Rule: def, peer: peer, teller: &teller{style: def.Headers},
+		keyIsAddress: isAddressFunc(def.Key), clientIsAddress: isAddressFunc(def.Client),
+	}
 }
 
 func validate[C, H any](r *sluice.Rule[C, H]) error {
@@ -106,9 +111,9 @@ func (r *rule[C, H]) request(c C, key string) core.Request {
 }
 
 func (r *rule[C, H]) refuse(header http.Header, err error) Refusal[H] {
-	refusal := Refuse(header, r.Headers, r.OnRefused, err)
-	if r.status != 0 && refusal.Status == http.StatusTooManyRequests {
-		refusal.Status = r.status
+	refused, ok := asRefused(err)
+	if !ok {
+		return Refuse(header, r.OnRefused, err)
 	}
-	return refusal
+	return Refusal[H]{err, cmp.Or(r.status, http.StatusTooManyRequests), r.OnRefused, r.teller.refuse(header, refused)}
 }

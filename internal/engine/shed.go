@@ -34,7 +34,7 @@ func (s *Shed[C, H]) Admit(c C, r *http.Request, header http.Header) (*Visit, Re
 	v := new(Visit)
 	var err error
 	if v.permit, err = s.rule.Shedder.Acquire(r.Context(), priority); err != nil {
-		return nil, Refuse(header, sluice.NoHeaders, s.rule.OnRefused, err)
+		return nil, Refuse(header, s.rule.OnRefused, err)
 	}
 	v.watchBody(r)
 	// When the CPU is the bottleneck, requests queue in Go's scheduler before they reach any

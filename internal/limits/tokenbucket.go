@@ -78,6 +78,21 @@ func (s *Spec) bucketWait(backlog Span, cost int64) int64 {
 	return s.less(s.sum(backlog, s.TimeFor(cost)), s.full).Ns
 }
 
+// Spend is Wait, Charge and Read in one step, for a token bucket whose State has these fields.
+func (s *Spec) Spend(r *Reading, until, count, now, cost int64) {
+	var backlog Span
+	if until > now {
+		backlog = Span{until - now, count}
+	}
+	after := s.sum(backlog, s.TimeFor(cost))
+	if r.Wait = s.less(after, s.full).Ns; cost > s.capacity {
+		r.Wait = Never
+	} else if r.Wait == 0 {
+		backlog = after
+	}
+	r.Full, r.Count = backlog.Ns, backlog.Spare
+}
+
 // tokensIn returns the tokens that a backlog stands for, rounded up, at most the capacity.
 func (s *Spec) tokensIn(backlog Span) int64 {
 	if s.less(s.full, backlog).Ns == 0 {

@@ -70,7 +70,28 @@ const (
 // Take decides a request against all limits of the set at once, and fills one reading for each.
 // It returns the time of the decision and whether every enforced limit admits the request.
 func (t *Table) Take(key Key, set *limits.Set, cost, patience int64, mode Mode, out []limits.Reading) (at int64, ok bool) {
-	sh := t.lock(key)
+	return t.takeAndUnlock(t.lock(key), key, set, cost, patience, mode, out)
+}
+
+// Spend is Take in mode ChargeAndCount, for a set of one enforced token bucket. That is the usual
+// policy, and for a key that is already stored this halves the work.
+func (t *Table) Spend(key Key, set *limits.Set, cost int64, out []limits.Reading) (at int64, ok bool) {
+	sh, s, r := t.lock(key), set.Specs[0], &out[0]
+	e := sh.find(entryHash(key, s))
+	if e == nil || sh.specs.at(e.specID()) != s {
+		return t.takeAndUnlock(sh, key, set, cost, 0, ChargeAndCount, out)
+	}
+	at = sh.now
+	s.Spend(r, e.until, e.count(), at, cost)
+	if ok = r.Wait == 0; ok {
+		e.set(at+r.Full, r.Count, e.specID())
+	}
+	sh.count(ok)
+	sh.mu.Unlock()
+	return at, ok
+}
+
+func (t *Table) takeAndUnlock(sh *shard, key Key, set *limits.Set, cost, patience int64, mode Mode, out []limits.Reading) (at int64, ok bool) {
 	// The last limit is checked and charged in one visit, so a set of one is looked up once.
 	last := len(set.Specs) - 1
 	ok = true
