@@ -42,7 +42,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"MODULE"; "MODULE/breaker"; "MODULE/core"; "MODULE/core/redisstore"; "MODULE/echolimit"; "MODULE/ginlimit"
-	"MODULE/httplimit"; "MODULE/ops/admin"; "MODULE/ops/metrics"; "MODULE/ops/rules"
+	"MODULE/httplimit"; "MODULE/ops"; "MODULE/ops/admin"; "MODULE/ops/metrics"; "MODULE/ops/rules"
 )
 
 func _(ctx context.Context, r *gin.Engine, e *echo.Echo, mux *http.ServeMux, req *http.Request,

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/bench/breaker"
 	"github.com/sluice/sluice/bench/limits"
+	"github.com/sluice/sluice/bench/rules"
 )
 
 type suite struct {
@@ -30,6 +31,7 @@ var suites = []suite{
 	{"floor", "what the hardware charges, and the longest single call", limits.Floor},
 	{"wrk", "throughput on loopback; needs wrk", limits.Wrk},
 	{"breaker", "time added to an outbound call", breaker.Run},
+	{"rules", "a rules file of 10 and of 1,000 rules", rules.Run},
 }
 
 func main() {

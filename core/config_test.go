@@ -77,13 +77,23 @@ func TestNegativeCost(t *testing.T) {
 
 func TestNamesAreStable(t *testing.T) {
 	l := core.MustNew(core.Config{Name: "api", Policy: core.Policy{core.PerMinute(1)}})
-	if err := l.Update(core.Policy{core.PerSecond(1), core.PerMinute(9), core.PerMinute(1).Shadow()}, nil); err != nil {
-		t.Fatal(err)
-	}
-	usages, _ := l.Peek(t.Context(), core.Request{})
-	for i, want := range []string{"api-token-1s", "api", "api-token-1m-shadow"} {
-		if usages[i].Name != want {
-			t.Errorf("%v is named %q, want %q", usages[i].Limit, usages[i].Name, want)
+	for _, step := range []struct{ policy, names string }{
+		{"1/s, 9/min, 1/h shadow", "api-token-1s api api-token-1h-shadow "},
+		{"1/s", "api-token-1s "},
+		{"1/h", "api "},
+		{"blocked", "api "},
+	} {
+		policy, _ := core.ParsePolicy(step.policy)
+		if err := l.Update(policy, nil); err != nil {
+			t.Fatal(err)
+		}
+		usages, _ := l.Peek(t.Context(), core.Request{})
+		var names strings.Builder
+		for _, u := range usages {
+			names.WriteString(u.Name + " ")
+		}
+		if names.String() != step.names {
+			t.Errorf("%s: the names are %q, want %q", step.policy, &names, step.names)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,9 +19,10 @@ type Limiter struct {
 	table   *memory.Table // the state, or with a ledger its local copy; and the counters
 	ledger  store.Ledger  // nil without a Store
 	observe func(Event)
-	names   namer
+	name    string
 	maxWait time.Duration
 
+	updating      sync.Mutex
 	lines         lines
 	shadowRefused atomic.Uint64
 }
@@ -43,7 +45,7 @@ func New(cfg Config) (*Limiter, error) {
 	l := &Limiter{
 		table:   memory.New(cmp.Or(cfg.MaxKeys, defaultMaxKeys)),
 		observe: cfg.Observe,
-		names:   newNamer(cmp.Or(cfg.Name, defaultName), cfg.Policy),
+		name:    cmp.Or(cfg.Name, defaultName),
 		maxWait: min(cmp.Or(cfg.MaxWait, defaultMaxWait), time.Duration(limits.MaxBacklog)),
 	}
 	if cfg.Store != nil {
@@ -65,7 +67,7 @@ func MustNew(cfg Config) *Limiter {
 }
 
 // Name returns the limiter's name.
-func (l *Limiter) Name() string { return l.names.limiter }
+func (l *Limiter) Name() string { return l.name }
 
 // Acquire charges the request to its key, after waiting its turn if a limit has a queue. Release the
 // Permit when the work is done.
@@ -160,7 +162,7 @@ func (l *Limiter) Peek(ctx context.Context, req Request) ([]Usage, error) {
 
 // Reset forgets what the request's key has used, under every plan. Held permits stay held.
 func (l *Limiter) Reset(ctx context.Context, req Request) error {
-	key, every := l.table.Key(req.Key), l.catalog.Load().every
+	key, every := l.table.Key(req.Key), l.catalog.Load().stateful()
 	defer l.lines.wake(key)
 	if l.ledger != nil {
 		return l.ledger.Reset(ctx, req.Key, every)

@@ -73,7 +73,7 @@ func TestEvictionInEveryKind(t *testing.T) {
 					flood(t, l, "heavy", maxKeys/2)
 				}
 				flood(t, l, "one-off", 10*maxKeys)
-				if freed, keys := flood(t, l, "heavy", maxKeys/2), l.Stats().Keys; freed > 0 || keys != maxKeys {
+				if freed, keys := flood(t, l, "heavy", maxKeys/2), l.Stats().Keys; freed > 0 || keys < maxKeys || keys > maxKeys*len(policy) {
 					t.Errorf("%v, MaxKeys %d: %d were freed, %d are held", policy, maxKeys, freed, keys)
 				}
 				passed := 0

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,10 +11,11 @@ import (
 
 // A catalog is a limiter's policies, ready for use. Update replaces it whole.
 type catalog struct {
-	base  *plan
-	plans map[string]*plan
-	every *limits.Set // one limit of each shape, for Reset
-	width int         // the most limits that a key has state for
+	base   *plan
+	plans  map[string]*plan
+	shapes map[string]*limits.Spec // one limit of each shape
+	bare   string                  // the shape that goes by the limiter's name alone
+	width  int                     // the most limits that a key has lasting state for
 }
 
 // A plan is one policy, ready for use.
@@ -40,6 +42,11 @@ func (c *catalog) find(name string) *plan {
 	return c.base
 }
 
+// stateful returns one limit of each shape that a key can have used.
+func (c *catalog) stateful() *limits.Set {
+	return limits.NewSet(slices.DeleteFunc(slices.Collect(maps.Values(c.shapes)), func(s *limits.Spec) bool { return !s.Stateful() })...)
+}
+
 func validatePlans(policy Policy, plans Plans) error {
 	if err := policy.validate(); err != nil {
 		return fmt.Errorf("Policy: %w", err) //nolint:staticcheck // starts with a field's name
@@ -52,45 +59,42 @@ func validatePlans(policy Policy, plans Plans) error {
 	return nil
 }
 
-// A namer gives each shape of limit its Usage.Name.
-type namer struct {
-	limiter string
-	plain   string // the shape that goes by the limiter's name alone
-}
-
-// newNamer lets a policy's only enforced limit go by the limiter's name. The choice is made once, so
-// that no name changes with an update.
-func newNamer(limiter string, policy Policy) namer {
+// bareShape returns the shape of limit that goes by the limiter's name alone, or "". It is that of the
+// policy's only enforced limit, unless that would rename a limit which an update keeps.
+func bareShape(old *catalog, policy Policy, plans Plans) string {
+	all := slices.Concat(append(slices.Collect(maps.Values(plans)), policy)...)
+	if slices.ContainsFunc(all, func(l Limit) bool { return l.def.Shape() == old.bare }) {
+		return old.bare
+	}
 	enforced := slices.DeleteFunc(slices.Clone(policy), Limit.IsShadow)
-	if len(enforced) == 1 {
-		return namer{limiter, enforced[0].def.Shape()}
+	if len(enforced) != 1 || old.shapes[enforced[0].def.Shape()] != nil {
+		return ""
 	}
-	return namer{limiter: limiter}
+	return enforced[0].def.Shape()
 }
 
-func (n namer) name(l Limit) string {
-	if shape := l.def.Shape(); shape != n.plain {
-		return n.limiter + "-" + shape
+func (c *catalog) usageName(limiter string, l Limit) string {
+	if shape := l.def.Shape(); shape != c.bare {
+		return limiter + "-" + shape
 	}
-	return n.limiter
+	return limiter
 }
 
-func newCatalog(names namer, local bool, policy Policy, plans Plans) *catalog {
-	c := &catalog{}
+func newCatalog(name string, local bool, old *catalog, policy Policy, plans Plans) *catalog {
+	c := &catalog{bare: bareShape(old, policy, plans), shapes: map[string]*limits.Spec{}}
 	compiled := map[Limit]*limits.Spec{}
-	shapes := map[string]*limits.Spec{}
 	add := func(policy Policy) *plan {
-		specs, stateful := make([]*limits.Spec, len(policy)), 0
+		specs, timed := make([]*limits.Spec, len(policy)), 0
 		for i, l := range policy {
 			if compiled[l] == nil {
-				compiled[l] = limits.Compile(l.def, names.name(l))
+				compiled[l] = limits.Compile(l.def, c.usageName(name, l))
 			}
-			if specs[i] = compiled[l]; l.def.Stateful() {
-				shapes[specs[i].ID] = specs[i]
-				stateful++
+			specs[i], c.shapes[l.def.Shape()] = compiled[l], compiled[l]
+			if l.def.Timed() {
+				timed++
 			}
 		}
-		c.width = max(c.width, stateful)
+		c.width = max(c.width, timed)
 		only := specs[0]
 		plain := local && len(specs) == 1 && only.Kind == limits.Token && !only.Shadow && !only.Queued()
 		return &plan{slices.Clone(policy), limits.NewSet(specs...), newQueuePlan(specs), plain}
@@ -102,7 +106,6 @@ func newCatalog(names namer, local bool, policy Policy, plans Plans) *catalog {
 	for name, policy := range plans {
 		c.plans[name] = add(policy)
 	}
-	c.every = limits.NewSet(slices.Collect(maps.Values(shapes))...)
 	return c
 }
 
@@ -133,7 +136,9 @@ func (l *Limiter) Update(policy Policy, plans Plans) error {
 }
 
 func (l *Limiter) install(policy Policy, plans Plans) {
-	c := newCatalog(l.names, l.ledger == nil, policy, plans)
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	c := newCatalog(l.name, l.ledger == nil, cmp.Or(l.catalog.Load(), &catalog{}), policy, plans)
 	l.table.SetWidth(c.width)
 	l.catalog.Store(c)
 }

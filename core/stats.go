@@ -6,7 +6,7 @@ type Stats struct {
 	Admitted, Refused uint64
 	// ShadowRefused counts the admitted requests that a shadow limit would have refused.
 	ShadowRefused uint64
-	// Keys is about how many keys are in memory now.
+	// Keys is how many keys are in memory now, for the limit that has the most.
 	Keys int
 	// Evicted counts the times that a key's usage was forgotten to stay within MaxKeys.
 	Evicted uint64

@@ -3,7 +3,6 @@ package engine
 import (
 	"math/bits"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -102,8 +101,8 @@ func newIndex[C any](groups [][]Clause, doubt doubt, client *Resolver, read func
 	}
 	x.addresses = ranges.list()
 	for field, f := range fields {
-		f.read, f.isHost = read(field), field == Field{FieldHeader, "Host"}
-		if field.Kind == FieldHeader && !f.isHost {
+		f.read = read(field)
+		if field.Kind == FieldHeader && field.Name != "Host" { // which is not in the header map
 			*ensure(&x.headers, field.Name) = *f
 			x.inHeader = append(x.inHeader, f)
 		} else {
@@ -232,7 +231,6 @@ func (x *index[C]) mark(p planes, c C, r *http.Request) {
 // A fieldIndex has the conditions on one field.
 type fieldIndex[C any] struct {
 	read    func(C) string
-	isHost  bool
 	present marks
 	values  map[string]*marks
 }
@@ -253,7 +251,4 @@ func (f *fieldIndex[C]) mark(p planes, c C) {
 	}
 	p.set(&f.present)
 	p.set(f.values[value])
-	if f.isHost { // a router picks the same handler whatever the port
-		p.set(f.values[strings.TrimSuffix((&url.URL{Host: value}).Hostname(), ".")])
-	}
 }

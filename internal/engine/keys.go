@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
@@ -23,8 +24,8 @@ func headerName(name string) (string, error) {
 // Header returns a key function for a header's first value, the one that a handler's Get sees.
 func Header[C any](request func(C) *http.Request, name string) func(C) string {
 	name = must(headerName(name))
-	if name == "Host" { // net/http moves it out of the map
-		return func(c C) string { return strings.ToLower(request(c).Host) }
+	if name == "Host" { // which net/http moves out of the map, and a client can spell in many ways
+		return func(c C) string { return Hostname(request(c).Host) }
 	}
 	return func(c C) string {
 		if values := request(c).Header[name]; len(values) > 0 {
@@ -32,6 +33,11 @@ func Header[C any](request func(C) *http.Request, name string) func(C) string {
 		}
 		return ""
 	}
+}
+
+// Hostname returns the one spelling of a host: in lower case, with no port and no final dot.
+func Hostname(host string) string {
+	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
 }
 
 // BasicUser returns the user name of a request's basic authentication, or "".

@@ -47,3 +47,10 @@ func (t *specTable) unref(id specID) {
 		r.spec = nil
 	}
 }
+
+// countInto adds the number of entries of each shape.
+func (t *specTable) countInto(byShape map[string]int) {
+	for s, id := range t.ids {
+		byShape[s.ID] += t.refs[id].entries
+	}
+}

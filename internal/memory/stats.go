@@ -3,7 +3,7 @@ package memory
 // Stats are a table's totals.
 type Stats struct {
 	Admitted, Refused, Evicted uint64
-	Keys                       int
+	Keys                       int // of the limit that has the most
 }
 
 // Count counts the outcome of a request. The counters live in the shards, so that no cache line is
@@ -27,6 +27,7 @@ func (sh *shard) count(admitted bool) {
 // that Keys leaves out what expired over a second ago.
 func (t *Table) Stats() Stats {
 	var total Stats
+	byShape := map[string]int{}
 	for i := range t.shards {
 		for hash, done := uint64(0), false; !done; {
 			sh := t.lock(Key(i))
@@ -35,11 +36,13 @@ func (t *Table) Stats() Stats {
 				total.Admitted += sh.admitted
 				total.Refused += sh.refused
 				total.Evicted += sh.evicted
+				sh.specs.countInto(byShape)
 			}
 			sh.mu.Unlock()
 		}
 	}
-	width := t.width.Load()
-	total.Keys = int((t.entries.Load() + width - 1) / width)
+	for _, keys := range byShape {
+		total.Keys = max(total.Keys, keys)
+	}
 	return total
 }

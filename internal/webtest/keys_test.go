@@ -92,7 +92,14 @@ func TestOtherKeys(t *testing.T) {
 			t.Errorf("the host is %q", got)
 		}
 
-		app := k.serve(rule{Limiter: limiter(core.PerHour(1)), Key: k.Const("")})
+		app := k.serve(rule{Limiter: limiter(core.PerHour(1)), Key: k.Header("Host")})
+		respelled := call{}.request()
+		respelled.Host = "Example.COM.:81"
+		if expect(t, app, call{}, 200); record(app, respelled).Code != 429 {
+			t.Error("another spelling of the host has a limit of its own")
+		}
+
+		app = k.serve(rule{Limiter: limiter(core.PerHour(1)), Key: k.Const("")})
 		expect(t, app, from("203.0.113.1:1"), 200)
 		expect(t, app, from("203.0.113.2:1"), 429)
 

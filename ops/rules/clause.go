@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"net"
 	"slices"
 	"strings"
 	"unicode"
@@ -111,7 +112,10 @@ func readTests(n node, word string) ([]engine.FieldTest, error) {
 		}
 		if test.Field == (engine.Field{Kind: engine.FieldHeader, Name: "Host"}) {
 			for j, host := range test.Values {
-				test.Values[j] = strings.ToLower(host)
+				if _, _, err := net.SplitHostPort(host); err == nil {
+					return nil, p.value.errorf("%.60q has a port, which a client can choose freely; give the host alone", host)
+				}
+				test.Values[j] = engine.Hostname(host)
 			}
 		}
 	}

@@ -36,6 +36,7 @@ func TestErrorsGiveLineAndCause(t *testing.T) {
 		{"rules: []\nproxy_header: X-Real-IP\n", 2, "only from trusted_proxies"},
 		{"rules:\n  - limit: 1/s\n", 2, `"name" is missing`},
 		{"rules:\n  - limit: 1/s\n    name: café\n", 3, "printable ASCII"},
+		{withLimit("match: {headers: {Host: 'a.example:81'}}"), 4, "has a port"},
 		{one("key: ip"), 2, `rule "api": the field "limit" is missing`},
 		{one("limit: 1/s\n  - name: api\n    limit: 2/s"), 4, "duplicate name; the rule on line 2"},
 		{one("limit: 100"), 3, "expected a rate"},
