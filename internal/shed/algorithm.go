@@ -38,7 +38,8 @@ const (
 
 	alarmHeadroom = 3  // the first limit is this many times the usual number in flight,
 	alarmSlack    = 14 // and this many more
-	scouts        = 4  // get in past it, in case those in flight are slow but in nobody's way;
+	chanceCrowd   = 7  // so many more than usual, in flight or queued, can be chance
+	scouts        = 4  // get in past the first limit, in case those in flight are slow but in nobody's way;
 	scoutsOnTime  = 8  // so many of them on time, in a row, show that the alarm was false
 )
 
@@ -49,13 +50,18 @@ const (
 	lossPenalty   = 8   // by this many times their share;
 	fewUseful     = 0.5 // but with less than this share served, there is little left to spare
 
-	noQueue   = 1.2  // a latency within this factor of the least shows no queue
-	rampSpan  = 1.3  // crowds must differ by this factor for their latencies to tell anything
-	heldShare = 0.87 // of the best throughput: a halved limit that gives less is below the knee,
-	sureShare = 0.95 // and so is one that gives less than this at a latency known to be the least
-	drift     = 0.3  // a held limit is stale when latency over the least is this far below headroom,
-	surge     = 1.5  // or this many times above it
-	leap      = 4    // the limit's step, in place of 2, when the evidence is strong
+	noQueue     = 1.2  // a latency within this factor of the least shows no queue
+	rampSpan    = 1.3  // crowds must differ by this factor for their latencies to tell anything
+	mixedOnTime = 0.25 // with more than this share on time, an alarm's rough reading tells nothing
+	heldShare   = 0.87 // of the best throughput: a halved limit that gives less is below the knee,
+	sureShare   = 0.95 // and so is one that gives less than this at a latency known to be the least
+	drift       = 0.3  // a held limit is stale when latency over the least is this far below headroom,
+	surge       = 1.5  // or this many times above it
+	leap        = 4    // the limit's step, in place of 2, when the evidence is strong
+
+	badNews   = 0.25 // of the first limit: the answers it takes to find a queue after an alarm,
+	goodNews  = 0.5  // and to find none, since the quick requests end first
+	longQueue = 4    // a queue is long from the limit divided by this
 
 	firstGap = 8   // rounds between checks of a held limit,
 	lastGap  = 128 // which doubles up to this while the checks agree
@@ -117,15 +123,15 @@ func (a *algorithm) advance(now time.Duration) {
 // finish learns what it can from the end of a request. Queued requests are waiting for a slot.
 func (a *algorithm) finish(s *Slot, how ending, queued int) {
 	o := a.observe(s, how)
-	onTime := o.timed && (a.normal == 0 || o.latency <= a.lateAfter())
+	o.onTime = a.normal == 0 || o.latency <= a.lateAfter()
 	if s.listed {
-		a.judgeOnTime(a.flight.remove(s, onTime))
+		a.judgeOnTime(a.flight.remove(s, o.timed && o.onTime))
 	}
 	if mean, done := a.sample.finish(s, o.timed, a.now); done {
 		a.learnNormal(mean)
 	}
 	if a.phase == alarmed && o.timed && s.crowd > a.limit && s.number > a.flight.mark {
-		a.judgeScout(onTime)
+		a.judgeScout(o.onTime)
 	}
 	if a.phase != watching && o.telling && a.measure(s, o) {
 		a.afterRound(a.endRound(), queued)
@@ -140,7 +146,7 @@ func (a *algorithm) learnNormal(mean time.Duration) {
 		a.normal += time.Duration(min(normalFall*float64(mean-a.normal), normalRise*float64(a.normal)))
 	}
 	if a.phase == watching && mean < a.lateAfter() {
-		a.usual += usualGain * (float64(a.flight.count) - a.usual)
+		a.usual += usualGain * min(float64(a.flight.count)-a.usual, a.usual+alarmSlack)
 	}
 }
 
@@ -177,24 +183,28 @@ func (a *algorithm) measure(s *Slot, o observation) bool {
 	if !a.record(s, o, a.limit) {
 		return false
 	}
-	// After an alarm every moment adds to the backlog, so a rough reading will do. Good news must
-	// wait longer, because the quick requests end first.
+	// After an alarm every moment adds to the backlog, so a rough reading will do.
 	if a.phase == alarmed && a.round.substantial(a.now) {
-		return a.round.ended >= float64(a.limit)/4 && !a.rampShowsNoQueue(a.round.reading()) ||
-			a.round.ended >= float64(a.limit)/2
+		heard := a.round.ended / float64(a.limit)
+		return heard >= goodNews || heard >= badNews && !a.rampShowsNoQueue(a.round.reading())
 	}
 	return a.round.conclusive(a.now)
 }
 
+// afterRound decides what to try next. Experiments cost answers, so they go on only while the limit
+// is pressed: while it turns requests away, or has a long queue that is not shrinking.
 func (a *algorithm) afterRound(r reading, queued int) {
-	pressed := r.turnedAway || queued > a.limit/4+alarmSlack/2 && !r.draining
+	pressed := r.turnedAway || queued > a.limit/longQueue+chanceCrowd && !r.draining
 	failing := r.useful < fewUseful && r.latency > 2*a.lateAfter().Seconds()
 	backlog := seconds(float64(a.flight.count+queued) / r.throughput())
 	switch {
 	case r.draining && queued > 0 && !r.turnedAway && backlog < shortBacklog:
 		a.lift() // it was a burst, and will be over sooner than a waiter's patience
-	case a.phase == alarmed && a.flight.count > a.limit && r.latency < a.lateAfter().Seconds():
-		// The scouts may yet call the alarm off.
+	case a.phase == alarmed && pressed && r.latency < a.lateAfter().Seconds():
+		// Only quick requests have ended, so there is no case yet for refusing any.
+		if a.flight.count <= a.limit && a.now-a.ramp.onset.start > 2*a.stragglerAfter() {
+			a.limit += a.limit / leap
+		}
 	case a.phase == alarmed && (pressed || failing):
 		a.afterAlarm(r)
 	case !pressed:
@@ -212,28 +222,34 @@ func (a *algorithm) afterRound(r reading, queued int) {
 // rampShowsNoQueue takes the pile-up itself as the first experiment. It reports whether requests
 // turned late in the usual crowd, and took hardly longer in a larger one.
 func (a *algorithm) rampShowsNoQueue(r reading) bool {
-	if a.ramp.ended == 0 || float64(a.ramp.onset.crowd) > headroom*a.usual+alarmSlack/2 {
+	if a.ramp.ended == 0 || float64(a.ramp.onset.crowd) > headroom*a.usual+chanceCrowd {
 		return false
 	}
 	early := a.ramp.reading()
 	span := r.crowd / early.crowd
 	telling := span > rampSpan && r.crowd > float64(a.ramp.maxCrowd) && !early.hopeless()
-	return telling && early.latency > a.lateAfter().Seconds() && r.within(min(noQueue, math.Cbrt(span)), early)
+	return telling && r.within(min(noQueue, math.Cbrt(span)), early)
 }
 
+// afterAlarm chooses the direction of the first experiment.
 func (a *algorithm) afterAlarm(r reading) {
-	if a.rampShowsNoQueue(r) {
+	a.gap = 1 // a limit found by growing from here may be far above the knee, so is checked at once
+	limit := float64(a.limit)
+	switch {
+	case r.onTime > mixedOnTime: // a quick route has drowned out the slow one: take a full round first
+		a.ramp = ramp{}
+		a.set(growing, limit)
+	case a.rampShowsNoQueue(r):
 		a.least = r
 		a.grow(r, leap)
-		return
+	case a.ramp.ended > 0:
+		a.set(shrinking, min(a.ramp.reading().crowd, limit/headroom))
+	default:
+		a.set(shrinking, min(r.crowd, limit)/headroom)
 	}
-	limit := min(r.crowd, float64(a.limit)) / headroom
-	if a.ramp.ended > 0 {
-		limit = min(a.ramp.reading().crowd, float64(a.limit)/headroom)
-	}
-	a.set(shrinking, limit)
 }
 
+// afterShrinking goes on down while throughput holds. Where it falls, the latency is the least.
 func (a *algorithm) afterShrinking(r reading) {
 	// A round that lost many more clients says little: its handlers may have cut their work short.
 	if a.top.hopeless() || a.top.lostMoreThan(r) && a.least.answers == 0 {
@@ -241,7 +257,7 @@ func (a *algorithm) afterShrinking(r reading) {
 	}
 	agrees := r.within(noQueue, a.least) && a.least.within(noQueue, r)
 	share := heldShare
-	if agrees {
+	if agrees && a.gap >= firstGap && r.useful >= fewUseful {
 		share = sureShare
 	}
 	held := r.throughput() >= share*a.best && r.latency > noQueue*a.normal.Seconds()
@@ -254,20 +270,26 @@ func (a *algorithm) afterShrinking(r reading) {
 	} else {
 		a.least, a.gap = r, firstGap
 	}
-	if agrees && a.top.within(a.headroom()-drift, a.least) || !agrees && a.top.within(noQueue+r.doubt()+a.top.doubt(), r) {
+	if agrees && a.top.within(a.headroom()-drift, a.least) || !agrees && a.top.within(noQueue+r.doubt+a.top.doubt, r) {
 		a.grow(a.top, 2) // the whole experiment was below the knee
 		return
 	}
 	a.hold(max(a.best, r.throughput()), headroom*a.top.crowd)
 }
 
+// afterGrowing goes on up while latency holds. Where it rises, the throughput is the best.
 func (a *algorithm) afterGrowing(r reading) {
-	a.gap = firstGap / 2
-	if a.ramp.ended > 0 { // its slow requests have ended by now, but it wants an early check
-		a.least, a.gap = a.ramp.reading(), 1
+	if a.least.answers == 0 {
+		a.least = r
+		a.grow(r, 2)
+		return
+	}
+	a.gap = min(a.gap, firstGap/2)
+	if a.ramp.ended > 0 { // its slow requests have ended by now
+		a.least = a.ramp.reading()
 		a.ramp = ramp{}
 	}
-	if r.within(noQueue+r.doubt(), a.least) {
+	if r.within(noQueue+r.doubt, a.least) {
 		a.grow(r, leap)
 		return
 	}
@@ -277,6 +299,7 @@ func (a *algorithm) afterGrowing(r reading) {
 	a.hold(max(r.throughput(), a.top.throughput()), float64(a.limit))
 }
 
+// afterHolding starts a new experiment when the latency no longer fits the limit, or a check is due.
 func (a *algorithm) afterHolding(r reading) {
 	a.top = a.top.blend(r)
 	a.untilCheck--
@@ -296,7 +319,7 @@ func (a *algorithm) afterHolding(r reading) {
 // normal.
 func (a *algorithm) afterCalm(r reading) {
 	switch {
-	case !a.isCalm():
+	case !a.isCalm() || !a.settled(a.limit):
 	case r.latency < a.lateAfter().Seconds():
 		a.lift()
 	case a.calm.answers == 0 || a.calmSince < a.lastRefusal:
@@ -322,8 +345,8 @@ func (a *algorithm) shrink(r reading) {
 // grow raises the limit by up to the given factor, but not far beyond what the arrivals can use.
 func (a *algorithm) grow(r reading, factor float64) {
 	a.top = r
-	if !a.least.within(noQueue+r.doubt(), r) {
-		a.least = r
+	if a.phase != shrinking && !a.least.within(noQueue+r.doubt, r) {
+		a.least = r // the service has become quicker
 	}
 	if a.headroom() == tightHeadroom { // an overshoot would lose the clients still served
 		factor = headroom

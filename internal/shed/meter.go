@@ -43,9 +43,10 @@ type ramp struct {
 // An observation is what the end of one request tells.
 type observation struct {
 	latency time.Duration
+	onTime  bool
 	lost    bool // its client had gone
 	telling bool // it belongs in a round
-	timed   bool // it is also slow enough to say what is normal
+	timed   bool // it is slow enough to say what is normal
 }
 
 func (m *meter) admit(s *Slot) {
@@ -60,7 +61,7 @@ func (m *meter) stragglerAfter() time.Duration { return max(stragglerAge, stragg
 
 func (m *meter) dropStragglers() {
 	for m.recent > 0 && m.flight.oldest != nil && m.now-m.flight.oldest.start > m.stragglerAfter() {
-		m.sample.drop(m.flight.oldest)
+		m.sample.straggle(m.flight.oldest)
 		m.flight.remove(m.flight.oldest, false)
 	}
 }
@@ -71,6 +72,7 @@ func (m *meter) observe(s *Slot, how ending) observation {
 	if how == detached || o.latency <= instant || o.lost && o.latency < minPatience {
 		return o
 	}
+	o.timed = o.latency > minLatency
 	if s.listed {
 		m.overtaker = max(m.overtaker, s.number)
 	} else if s.number < m.overtaker && o.latency > streamFactor*m.stragglerAfter() {
@@ -80,7 +82,7 @@ func (m *meter) observe(s *Slot, how ending) observation {
 		m.recent = o.latency
 	}
 	m.recent += (min(o.latency, m.stragglerAfter()) - m.recent) / recentWindow
-	o.telling, o.timed = true, o.latency > minLatency
+	o.telling = true
 	return o
 }
 
@@ -89,6 +91,8 @@ func (m *meter) settle() {
 	m.flight.markVeterans()
 	m.settling = true
 }
+
+func (m *meter) settled(limit int) bool { return m.flight.veterans <= limit/settledShare }
 
 // startRamp begins a round at once, and splits the pile-up that began at the onset between that
 // round and the ramp.
@@ -107,7 +111,7 @@ func (m *meter) record(s *Slot, o observation, limit int) bool {
 	case !m.settling:
 		m.round.add(s, o)
 		return true
-	case m.flight.veterans <= limit/settledShare:
+	case m.settled(limit):
 		m.settling, m.round = false, round{start: m.now}
 	}
 	return false

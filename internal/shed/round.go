@@ -24,7 +24,7 @@ type round struct {
 	start                          time.Duration
 	arrivals, admitted, departures float64
 	turnedAway                     bool
-	ended, lost                    float64
+	ended, lost, onTime            float64
 	crowd                          float64
 	time, squares                  float64 // of the latencies, in seconds
 }
@@ -37,6 +37,9 @@ func (r *round) add(s *Slot, o observation) {
 	r.squares += latency * latency
 	if o.lost {
 		r.lost++
+	}
+	if o.onTime {
+		r.onTime++
 	}
 }
 
@@ -51,11 +54,13 @@ func (r *round) conclusive(now time.Duration) bool {
 	if r.ended < minRoundSize {
 		return elapsed > rareFactor*r.longEnough()
 	}
-	uncertainty := math.Sqrt(max(r.squares/(r.time*r.time)-1/r.ended, 0))
-	precise := r.ended >= 3*minRoundSize && uncertainty < maxUncertainty && elapsed.Seconds() >= r.time/r.ended/2
+	precise := r.ended >= 3*minRoundSize && r.uncertainty() < maxUncertainty && elapsed.Seconds() >= r.time/r.ended/2
 	allLost := r.lost == r.ended && r.ended >= 2*minRoundSize
 	return elapsed >= minRound && (precise || allLost) || elapsed > r.longEnough()
 }
+
+// uncertainty is the relative standard error of the mean latency.
+func (r *round) uncertainty() float64 { return math.Sqrt(max(r.squares/(r.time*r.time)-1/r.ended, 0)) }
 
 func (r *round) longEnough() time.Duration { return max(longRound, seconds(2*r.time/r.ended)) }
 
@@ -65,7 +70,9 @@ type reading struct {
 	crowd   float64 // the mean number in flight
 	latency float64 // the mean, in seconds
 	useful  float64 // the share of answers that still had a client
+	onTime  float64 // and the share that were not late
 	demand  float64 // arrivals for each request admitted
+	doubt   float64 // the standard error of useful at its worst, or relative to latency if that is more
 
 	turnedAway bool // somebody got no slot
 	draining   bool // fewer requests came than left, by more than chance
@@ -78,7 +85,9 @@ func (r *round) reading() reading {
 		crowd:   r.crowd / r.ended,
 		latency: max(r.time/r.ended, minLatency.Seconds()),
 		useful:  1 - r.lost/r.ended,
+		onTime:  r.onTime / r.ended,
 		demand:  r.arrivals / max(r.admitted, 1),
+		doubt:   max(0.5/math.Sqrt(r.ended), r.uncertainty()),
 
 		turnedAway: r.turnedAway,
 		draining:   r.departures-r.arrivals > 2*math.Sqrt(r.departures),
@@ -94,11 +103,8 @@ func (r reading) tested(limit int) bool {
 	return r.crowd >= leastFill*float64(limit) && r.crowd <= mostFill*float64(limit)
 }
 
-// doubt is the standard error of a share, at its worst, and about that of an ordinary mean latency.
-func (r reading) doubt() float64 { return 0.5 / math.Sqrt(r.answers) }
-
 func (r reading) lostMoreThan(other reading) bool {
-	return other.useful-r.useful > usefulShift+r.doubt()+other.doubt()
+	return other.useful-r.useful > usefulShift+r.doubt+other.doubt
 }
 
 // within reports whether r is less than so many times as slow as other, and lost no more clients.

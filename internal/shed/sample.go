@@ -5,14 +5,15 @@ import "time"
 const (
 	sampleSize   = 32 // requests timed for one estimate of the normal latency,
 	sampleQuorum = 24 // of which so many must have ended
+	sampleSpares = 8  // stragglers that it replaces; if there are more, they are what is normal here
 )
 
 // A sample times a few requests. They are chosen as they start and not as they end, or the quick
 // ones would be over-represented whenever the load is growing.
 type sample struct {
-	completed       uint64 // earlier samples; a slot in this one is marked with the next number
-	taken, finished int
-	spent           time.Duration // the sum of the end times less the sum of the start times
+	completed                 uint64 // earlier samples; a slot in this one is marked with the next number
+	taken, finished, replaced int
+	spent                     time.Duration // the sum of the end times less the sum of the start times
 }
 
 func (m *sample) offer(s *Slot) {
@@ -32,6 +33,14 @@ func (m *sample) drop(s *Slot) {
 		s.sample = 0
 		m.taken--
 		m.spent += s.start
+	}
+}
+
+// straggle drops s if stragglers are still few.
+func (m *sample) straggle(s *Slot) {
+	if m.holds(s) && m.replaced < sampleSpares {
+		m.replaced++
+		m.drop(s)
 	}
 }
 
