@@ -9,22 +9,28 @@ import (
 	"time"
 )
 
-// maxBatch bounds how long one script call keeps Redis from its other clients.
-const maxBatch = 256
+const (
+	// maxBatch bounds how long one script call keeps Redis from its other clients.
+	maxBatch = 256
+	// linger is how long a goroutine waits for more work. A new one would have to grow its stack again.
+	linger = time.Second
+)
 
 var errBacklog = errors.New("too many calls are waiting for Redis")
 
 // A lane carries requests to one server, a batch at a time. Those that come while a batch is away form
 // the next, so batches grow with the load and nothing waits for a timer. It also keeps each key's
-// requests in order, which leases rely on. An idle lane has no goroutine.
+// requests in order, which leases rely on. An idle lane soon has no goroutine.
 type lane struct {
 	store    *Store
 	probeKey string
+	wake     chan struct{}
 	failures int // batches in a row; only the lane's goroutine touches it
 
 	mu      sync.Mutex
 	pending []*request
-	running bool
+	running bool  // it has a goroutine
+	idle    bool  // which waits on wake
 	outage  error // while set, no request is taken
 }
 
@@ -42,14 +48,31 @@ func (ln *lane) submit(r *request) error {
 	if !ln.running {
 		ln.running = true
 		go ln.run()
+	} else if ln.idle {
+		ln.idle = false
+		ln.wake <- struct{}{}
 	}
 	return nil
 }
 
-// next returns the next batch. When there is none, the lane's goroutine must end.
-func (ln *lane) next() []*request {
+// next returns the next batch, lingering for one. When there is none, the lane's goroutine must end.
+func (ln *lane) next(timer *time.Timer) []*request {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
+	if len(ln.pending) == 0 {
+		ln.idle = true
+		ln.mu.Unlock()
+		timer.Reset(linger)
+		select {
+		case <-ln.wake:
+		case <-timer.C:
+		case <-ln.store.open.Done():
+		}
+		ln.mu.Lock()
+		if ln.idle = false; len(ln.wake) > 0 {
+			<-ln.wake
+		}
+	}
 	n := min(len(ln.pending), maxBatch)
 	batch := slices.Clone(ln.pending[:n])
 	ln.pending = slices.Delete(ln.pending, 0, n)
@@ -58,7 +81,9 @@ func (ln *lane) next() []*request {
 }
 
 func (ln *lane) run() {
-	for batch := ln.next(); len(batch) > 0; batch = ln.next() {
+	timer := time.NewTimer(linger)
+	defer timer.Stop()
+	for batch := ln.next(timer); len(batch) > 0; batch = ln.next(timer) {
 		if runs := fold(batch); len(runs) > 0 && !ln.carry(runs) {
 			return
 		}

@@ -1,10 +1,9 @@
 package redisstore
 
 import (
-	"encoding/json"
-	"fmt"
+	"encoding/binary"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/limits"
@@ -27,67 +26,94 @@ type op struct {
 	amount   int64 // the cost, or the change that settles it
 	patience int64
 	holder   string // whose lease a semaphore's slots go on
-	marks    string // to settle, a number for each limit: see lua/window.lua and lua/semaphore.lua
+	marks    marks
 }
+
+// marks say what each limit is settled against: see lua/window.lua and lua/semaphore.lua. They are
+// int64s packed in a string, so that ops can be compared.
+type marks string
 
 // unmarked is the mark of a limit that is not to be settled.
 const unmarked = -1
 
-// terms are a limit as the script needs it: with every division done that can be done beforehand.
-// Times are in microseconds.
-type terms struct {
-	Kind   string      `json:"kind"`
-	Shape  string      `json:"shape"`
-	Shadow bool        `json:"shadow,omitempty"`
-	Amount int64       `json:"amount"`
-	Room   int64       `json:"room"` // the highest count or backlog that admits the request; negative if none
-	Period int64       `json:"period"`
-	Mark   json.Number `json:"mark,omitempty"`
-	Holder string      `json:"holder,omitempty"`
-	Edges  []int64     `json:"edges,omitempty"`
-	*bucketTerms
-	*slidingTerms
+func (m marks) with(mark int64) marks {
+	return m + marks(binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(mark)))
 }
 
-type bucketTerms struct {
-	N           int64  `json:"n"`
-	Numbers     string `json:"numbers"`
-	Leaky       bool   `json:"leaky,omitempty"`
-	RoomSpare   int64  `json:"roomSpare"`
-	PeriodSpare int64  `json:"periodSpare"`
-	Step        int64  `json:"step"`
-	StepSpare   int64  `json:"stepSpare"`
-	Full        int64  `json:"full"`
-	FullSpare   int64  `json:"fullSpare"`
+func (m marks) at(i int) int64 {
+	if m == "" {
+		return unmarked
+	}
+	return int64(binary.BigEndian.Uint64([]byte(m[8*i : 8*i+8])))
 }
 
-type slidingTerms struct {
-	Grain      int64 `json:"grain"`
-	ExactBelow int64 `json:"exactBelow"`
+// terms build a JSON array. The script takes its terms by position, since names would cost Redis more
+// than the decision does.
+type terms []byte
+
+func (t terms) ints(values ...int64) terms {
+	for _, v := range values {
+		t = append(strconv.AppendInt(t, v, 10), ',')
+	}
+	return t
 }
+
+// word adds a text that needs no escaping.
+func (t terms) word(text string) terms { return append(append(append(t, '"'), text...), '"', ',') }
+func (t terms) flag(set bool) terms    { return append(strconv.AppendBool(t, set), ',') }
+func (t terms) open() terms            { return append(t, '[') }
+func (t terms) close() terms           { return append(t[:len(t)-1], ']', ',') }
+
+// span adds a time rounded up to microseconds, and by how much in 1/(1000 n) of one.
+func (t terms) span(span limits.Span, n int64) terms {
+	rounded := micros(span.Ns)
+	return t.ints(rounded, (rounded*microsecond-span.Ns)*n+span.Spare)
+}
+
+func micros(ns int64) int64 { return (ns + microsecond - 1) / microsecond }
 
 // encode returns the script's argument that does the op so many times over to each of so many keys.
-func (o op) encode(keys, times int, lease time.Duration) []byte {
-	all, marks := make([]terms, 0, len(o.set.Specs)), strings.Fields(o.marks)
-	for i, s := range o.set.Specs {
-		if s.Stateful() {
-			t := o.terms(s, lease)
-			if o.verb == settle {
-				t.Mark = json.Number(marks[i])
-			}
-			all = append(all, t)
-		}
-	}
-	if o.verb == look || o.verb == take && blocked(o.set) {
+func (o *op) encode(keys, times int, lease time.Duration) []byte {
+	if o.verb == look || o.verb == take && slices.ContainsFunc(o.set.Specs, blocks) {
 		times = 0
 	}
-	text, _ := json.Marshal(struct { // cannot fail on these types
-		Verb   verb    `json:"verb"`
-		Keys   int     `json:"keys"`
-		Times  int     `json:"times"`
-		Limits []terms `json:"limits"`
-	}{o.verb, keys, times, all})
-	return text
+	t := make(terms, 0, 128*len(o.set.Specs)).open().word(string(o.verb)).ints(int64(keys), int64(times))
+	for i, s := range o.set.Specs {
+		if s.Stateful() {
+			t = o.appendLimit(t.open(), s, o.marks.at(i), lease).close()
+		}
+	}
+	t = t.close()
+	return t[:len(t)-1]
+}
+
+func blocks(s *limits.Spec) bool { return s.Kind == limits.Blocked && !s.Shadow }
+
+// appendLimit adds what the new method of the limit's kind reads, with every division done beforehand.
+// Its room is the highest count or backlog that admits the request, and negative if none does.
+func (o *op) appendLimit(t terms, s *limits.Spec, mark int64, lease time.Duration) terms {
+	cost := max(o.amount, 0)
+	head := func(kind string) terms { return t.word(kind).word(storedShape(s)).flag(s.Shadow) }
+	switch s.Kind {
+	case limits.Semaphore:
+		return head("semaphore").ints(s.N-1, mark, lease.Microseconds()).word(o.holder)
+	case limits.Fixed:
+		return head("fixed").ints(s.N-cost, mark, o.amount, micros(int64(s.Per))).ints(windowEdges(s)...)
+	case limits.Sliding:
+		grain := max(s.Grain(limits.MaxCount)/microsecond, 1)
+		return head("sliding").ints(s.N-cost, mark, o.amount, micros(int64(s.Per)), grain, s.ExactBelow())
+	}
+	t = head("bucket").flag(s.Kind == limits.Leaky).ints(s.N).
+		word(" "+strconv.FormatInt(s.N, 10)+":"+strconv.FormatInt(s.Capacity(), 10)).
+		span(s.TimeFor(s.Capacity()), s.N)
+	if o.verb == settle {
+		return t.ints(mark, o.amount).span(limits.Span{Ns: int64(s.Per)}, 1)
+	}
+	room, fits := s.BacklogRoom(cost, o.patience)
+	if !fits {
+		return t.ints(-1, 0)
+	}
+	return t.span(room, s.N).span(s.TimeFor(cost), s.N)
 }
 
 // width returns how many of the set's limits the script is told of: those that have a state.
@@ -100,44 +126,6 @@ func width(set *limits.Set) (n int) {
 	return n
 }
 
-func blocked(set *limits.Set) bool {
-	for _, s := range set.Specs {
-		if s.Kind == limits.Blocked && !s.Shadow {
-			return true
-		}
-	}
-	return false
-}
-
-func (o op) terms(s *limits.Spec, lease time.Duration) terms {
-	cost := max(o.amount, 0)
-	period, periodSpare := inMicroseconds(limits.Span{Ns: int64(s.Per)}, 1)
-	t := terms{Shape: storedShape(s), Shadow: s.Shadow, Amount: o.amount, Room: s.N - cost, Period: period}
-	switch s.Kind {
-	case limits.Semaphore:
-		t.Kind, t.Room, t.Period, t.Holder = "semaphore", s.N-1, lease.Microseconds(), o.holder
-	case limits.Fixed:
-		t.Kind, t.Edges = "fixed", windowEdges(s)
-	case limits.Sliding:
-		t.Kind, t.slidingTerms = "sliding", &slidingTerms{max(s.Grain(limits.MaxCount)/microsecond, 1), s.ExactBelow()}
-	default:
-		b := &bucketTerms{N: s.N, Numbers: fmt.Sprintf(" %d:%d", s.N, s.Capacity()), Leaky: s.Kind == limits.Leaky, PeriodSpare: periodSpare}
-		b.Step, b.StepSpare = inMicroseconds(s.TimeFor(cost), s.N)
-		b.Full, b.FullSpare = inMicroseconds(s.TimeFor(s.Capacity()), s.N)
-		t.Kind, t.Room, t.bucketTerms = "bucket", -1, b
-		if room, fits := s.BacklogRoom(cost, o.patience); fits {
-			t.Room, b.RoomSpare = inMicroseconds(room, s.N)
-		}
-	}
-	return t
-}
-
-// inMicroseconds rounds a span up, and says by how much in 1/(1000 n) of a microsecond.
-func inMicroseconds(span limits.Span, n int64) (rounded, spare int64) {
-	rounded = (span.Ns + microsecond - 1) / microsecond
-	return rounded, (rounded*microsecond-span.Ns)*n + span.Spare
-}
-
 // windowEdges stands in for the time zones that Lua lacks. It returns a time half a period ago and the
 // next two ends of an aligned window, so Redis's clock can be that far from ours either way.
 func windowEdges(s *limits.Spec) []int64 {
@@ -147,8 +135,4 @@ func windowEdges(s *limits.Spec) []int64 {
 	from := time.Now().Add(-s.Per / 2)
 	first := s.WindowEnd(from)
 	return []int64{from.UnixMicro(), first.UnixMicro(), s.WindowEnd(first).UnixMicro()}
-}
-
-func appendMark(marks []byte, mark int64) []byte {
-	return append(strconv.AppendInt(marks, mark, 10), ' ')
 }

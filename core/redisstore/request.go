@@ -113,7 +113,6 @@ func (r *request) prepare() bool {
 // mark says what each limit is to be settled against. Slots are counted only now, when every earlier
 // request for the key has had its answer.
 func (r *request) mark() {
-	marks := make([]byte, 0, 64)
 	r.clears = true
 	for i, s := range r.set.Specs {
 		mark := int64(unmarked)
@@ -123,9 +122,8 @@ func (r *request) mark() {
 		} else if r.amount != 0 && r.call.Readings[i].Wait == 0 {
 			mark = (r.call.At + r.call.Readings[i].Full) / microsecond
 		}
-		marks = appendMark(marks, mark)
+		r.marks = r.marks.with(mark)
 	}
-	r.marks = string(marks)
 }
 
 // finish runs answer, unless it is nil, and wakes the caller if there still is one.

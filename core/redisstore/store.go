@@ -49,7 +49,7 @@ func New(client redis.UniversalClient, opts Options) *Store {
 	var ln *lane
 	for _, prefix := range keyPrefixes(opts) {
 		if ln == nil || !single {
-			ln = &lane{store: s, probeKey: prefix + "probe"}
+			ln = &lane{store: s, probeKey: prefix + "probe", wake: make(chan struct{}, 1)}
 		}
 		s.partitions = append(s.partitions, partition{prefix, ln})
 	}

@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"errors"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -15,10 +16,13 @@ const microsecond = int64(time.Microsecond)
 
 var errMalformed = errors.New("a stored value is malformed")
 
-// shapeEscaper keeps a time zone's name from breaking a value apart.
-var shapeEscaper = strings.NewReplacer("%", "%25", " ", "%20", ";", "%3B")
-
-func storedShape(s *limits.Spec) string { return shapeEscaper.Replace(s.ID) }
+// storedShape names a limit's section. A time zone's name, which could be any text, is escaped.
+func storedShape(s *limits.Spec) string {
+	if s.Aligned {
+		return url.PathEscape(s.ID)
+	}
+	return s.ID
+}
 
 // A state is one limit's section of a value, with its times in Unix nanoseconds.
 type state struct {

@@ -1,28 +1,26 @@
--- Each of ARGV is an op, in JSON. It is done op.times over to each of the next op.keys of KEYS.
--- The reply is the time and then, for each of KEYS, its value afterwards and how many times each
--- limit was charged.
-
-local verbs = {}
+-- Each of ARGV is an op, in JSON: [verb, keys, times, terms of a limit...]. It is done so many times
+-- over to each of the next so many of KEYS. The reply is the time and then, for each of KEYS, its
+-- value afterwards and how many times each limit was charged.
 
 -- Charges every limit, or none. A shadow that the request does not fit is passed over.
-function verbs.take(limits)
-  for i = 1, #limits do
+local function take(limits)
+  local last = #limits
+  for i = 1, last do
     local limit = limits[i]
-    limit.admits = limit.methods.fits(limit)
-    if not (limit.admits or limit.shadow) then
+    if not (limit.shadow or limit.methods.fits(limit)) then
       return
     end
   end
-  for i = 1, #limits do
+  for i = 1, last do
     local limit = limits[i]
-    if limit.admits then
+    if not limit.shadow or limit.methods.fits(limit) then
       limit.methods.charge(limit)
       limit.charged = limit.charged + 1
     end
   end
 end
 
-function verbs.settle(limits)
+local function settle(limits)
   for _, limit in ipairs(limits) do
     if limit.mark >= 0 then
       limit.methods.settle(limit)
@@ -30,55 +28,59 @@ function verbs.settle(limits)
   end
 end
 
-function verbs.reset(limits)
+local function reset(limits)
   for _, limit in ipairs(limits) do
-    if limit.kind ~= 'semaphore' then
+    if not limit.holder then -- held slots stay held
       forget(limit)
     end
   end
 end
 
-local built = {}
+local methods = {}
 
-local function prepare(text)
-  local op = cjson.decode(text)
-  op.byShape = {}
-  for _, limit in ipairs(op.limits) do
-    built[limit.kind] = built[limit.kind] or kinds[limit.kind]()
-    limit.methods, op.byShape[limit.shape] = built[limit.kind], limit
+-- Returns the op's limits, both in order and by shape.
+local function limitsOf(op, settling)
+  local limits = {}
+  for i = 4, #op do
+    local kind = op[i][1]
+    methods[kind] = methods[kind] or kinds[kind]()
+    local limit = methods[kind].new(op[i], settling)
+    limits[i - 3], limits[limit.shape] = limit, limit
   end
-  return op
+  return limits
 end
 
 -- MGET gives false for a key that is missing, and also for one that is not a string.
-local stored, written = redis.call('MGET', unpack(KEYS)), {}
-local reply, size, k = { now }, 1, 0
+local KEYS, stored, written = KEYS, redis.call('MGET', unpack(KEYS)), {}
+local reply, size, k = { now, '', 0 }, 1, 0
 
 for a = 1, #ARGV do
-  local op = prepare(ARGV[a])
-  local limits, verb, adopt, saves = op.limits, verbs[op.verb], op.verb ~= 'settle', op.verb ~= 'look'
-  for _ = 1, op.keys do
+  local op = cjson.decode(ARGV[a])
+  local verb, keys, times = op[1], op[2], op[3]
+  local settling = verb == 'settle'
+  local limits, apply = limitsOf(op, settling), settling and settle or verb == 'reset' and reset or take
+  local width = #limits
+  for _ = 1, keys do
     k = k + 1
     local key = KEYS[k]
     local before = written[key] or stored[k] or ''
-    local others, last = decode(op, before)
-    for i = 1, #limits do
-      limits[i].charged = 0
-      limits[i].methods.open(limits[i], adopt)
+    local others, last = decode(limits, before)
+    for i = 1, width do
+      limits[i].methods.open(limits[i], settling)
     end
-    for _ = 1, op.times do
-      verb(limits)
+    for _ = 1, times do
+      apply(limits)
     end
-    local after, ends = encode(op, others, last)
-    if saves and after ~= before then
+    local after, ends = encode(limits, others, last)
+    if after ~= before and verb ~= 'look' then
       write(key, after, ends)
       written[key] = after
     end
     reply[size + 1] = after
-    for i = 1, #limits do
+    for i = 1, width do
       reply[size + 1 + i] = limits[i].charged
     end
-    size = size + 1 + #limits
+    size = size + 1 + width
   end
 end
 return reply

@@ -26,6 +26,10 @@ function kinds.bucket()
     return q + carry, spare
   end
 
+  local function storedN(limit)
+    return tonumber(match(limit.detail, '^ (%d+):%d+$') or 0)
+  end
+
   -- Adds a time, which may be negative, to the backlog.
   local function add(limit, time, spare, n)
     local backlog, microsecond = limit.till - now + time, n * 1000
@@ -46,27 +50,36 @@ function kinds.bucket()
     return backlog < time or backlog == time and limit.count >= spare
   end
 
-  local function storedN(limit)
-    return tonumber(match(limit.detail, '^ (%d+):%d+$') or 0)
-  end
-
   local bucket = {}
 
-  function bucket.open(limit, adopt)
+  function bucket.new(t, settling)
+    local limit = {
+      methods = bucket, shape = t[2], shadow = t[3], till = now, count = 0, detail = '', charged = 0,
+      leaky = t[4], n = t[5], numbers = t[6], full = t[7], fullSpare = t[8],
+    }
+    if settling then
+      limit.mark, limit.amount, limit.period, limit.periodSpare = unpack(t, 9)
+    else
+      limit.room, limit.roomSpare, limit.step, limit.stepSpare = unpack(t, 9)
+    end
+    return limit
+  end
+
+  function bucket.open(limit, settling)
     if limit.detail == limit.numbers and limit.count < limit.n * 1000 then
       return
     end
     local n = limit.till > now and storedN(limit) or 0
     if n < 1 or n > MAX_N or limit.count >= n * 1000 then
       forget(limit)
-    elseif adopt then
+    elseif settling then
+      return
+    else
       local backlog, spare = rescale(limit, limit.till - now, limit.count, n, limit.n)
       limit.till, limit.count = now + backlog, spare
       if not within(limit, limit.full, limit.fullSpare) then
         limit.till, limit.count = now + limit.full, limit.fullSpare
       end
-    else
-      return
     end
     limit.detail = limit.numbers
   end

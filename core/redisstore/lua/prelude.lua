@@ -2,6 +2,7 @@
 --
 -- Times are microseconds on Redis's clock. Every number is a whole one below 2^53, and so exact.
 -- A limit is a table: its terms as op.go sent them, and one key's state in till, count and detail.
+-- Its room is the highest count or backlog that admits the request.
 
 local ceil, floor, max, min = math.ceil, math.floor, math.max, math.min
 local format, match, sub, tonumber = string.format, string.match, string.sub, tonumber
@@ -19,8 +20,9 @@ local function forget(limit)
 end
 
 -- A kind is a function that returns its methods, so that a call builds only the kinds it uses:
---   open(limit, adopt)  brings a stored state up to now, and with adopt to the limit's numbers
---   fits(limit)         says whether the request is admitted
---   charge(limit)       records the request
---   settle(limit)       changes an earlier charge by limit.amount
+--   new(terms, settling)   makes a limit, with its state's fields already: a table is slow to grow
+--   open(limit, settling)  brings a stored state up to now and, unless settling, to the limit's numbers
+--   fits(limit)            says whether the request is admitted
+--   charge(limit)          records the request
+--   settle(limit)          changes an earlier charge by limit.amount
 local kinds = {}

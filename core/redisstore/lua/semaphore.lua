@@ -6,14 +6,21 @@ function kinds.semaphore()
     limit.count = limit.count - limit.own + slots
     limit.own, limit.detail = slots, limit.others
     if slots > 0 then
-      limit.till = max(limit.till, now + limit.period)
-      limit.detail = limit.others .. format(' %s:%d:%d', limit.holder, now + limit.period, slots)
+      limit.till = max(limit.till, now + limit.lease)
+      limit.detail = limit.others .. format(' %s:%d:%d', limit.holder, now + limit.lease, slots)
     elseif limit.count == 0 then
       forget(limit)
     end
   end
 
   local semaphore = { fits = countFits }
+
+  function semaphore.new(t)
+    return {
+      methods = semaphore, shape = t[2], shadow = t[3], till = now, count = 0, detail = '', charged = 0,
+      room = t[4], mark = t[5], lease = t[6], holder = t[7],
+    }
+  end
 
   function semaphore.open(limit)
     local others, own = {}, ''

@@ -4,10 +4,11 @@ local SECTION = '^([^ ]+) (%d+) (%d+)([^;]*);()'
 
 -- Gives each limit its state. Returns the other live sections, untouched, and when the last one ends.
 -- Whatever is not a section counts as no usage, so that a foreign value harms no other key.
-local function decode(op, value)
-  local limits, others, last, at = op.limits, '', now, 1
+local function decode(limits, value)
+  local others, last, at = '', now, 1
   for i = 1, #limits do
-    forget(limits[i])
+    local limit = limits[i]
+    limit.till, limit.count, limit.detail, limit.charged = now, 0, '', 0
   end
   while at <= #value do
     local shape, till, count, detail, after = match(value, SECTION, at)
@@ -16,7 +17,7 @@ local function decode(op, value)
     end
     till = tonumber(till)
     if till > now and till < now + 1.5 * MAX_BACKLOG then
-      local limit = op.byShape[shape]
+      local limit = limits[shape]
       if limit then
         limit.till, limit.count, limit.detail = till, tonumber(count), detail
       else
@@ -29,12 +30,11 @@ local function decode(op, value)
 end
 
 -- Adds the limits' sections to the others. Returns the value, and when its last section ends.
-local function encode(op, value, last)
-  local limits = op.limits
+local function encode(limits, value, last)
   for i = 1, #limits do
     local limit = limits[i]
     if limit.till > now then
-      value = value .. format('%s %d %d', limit.shape, limit.till, limit.count) .. limit.detail .. ';'
+      value = value .. limit.shape .. format(' %d %d', limit.till, limit.count) .. limit.detail .. ';'
       last = limit.till > last and limit.till or last
     end
   end

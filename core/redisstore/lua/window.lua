@@ -15,16 +15,22 @@ end
 -- A fixed window's till is its end.
 function kinds.fixed()
   local function windowEnd(limit)
-    local edges = limit.edges
-    if not edges then
+    if not limit.from then
       return now + limit.period
-    elseif now < edges[1] or now >= edges[3] then -- the caller's clock is far from this one
-      return now + limit.period - (now - edges[3]) % limit.period
+    elseif now < limit.from or now >= limit.secondEdge then -- the caller's clock is far from this one
+      return now + limit.period - (now - limit.secondEdge) % limit.period
     end
-    return now < edges[2] and edges[2] or edges[3]
+    return now < limit.firstEdge and limit.firstEdge or limit.secondEdge
   end
 
   local fixed = { fits = countFits }
+
+  function fixed.new(t)
+    return {
+      methods = fixed, shape = t[2], shadow = t[3], till = now, count = 0, detail = '', charged = 0,
+      room = t[4], mark = t[5], amount = t[6], period = t[7], from = t[8], firstEdge = t[9], secondEdge = t[10],
+    }
+  end
 
   function fixed.open(limit)
     limit.count = min(limit.count, MAX_COUNT)
@@ -58,6 +64,13 @@ function kinds.sliding()
   end
 
   local sliding = { fits = countFits }
+
+  function sliding.new(t)
+    return {
+      methods = sliding, shape = t[2], shadow = t[3], till = now, count = 0, detail = '', charged = 0,
+      room = t[4], mark = t[5], amount = t[6], period = t[7], grain = t[8], exactBelow = t[9],
+    }
+  end
 
   function sliding.open(limit)
     limit.count = min(limit.count, MAX_COUNT)
