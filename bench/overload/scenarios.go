@@ -11,35 +11,38 @@ import (
 	"github.com/sluice/sluice/internal/overloadsim"
 )
 
-const seeds = 20
+const (
+	standardSeeds = 20
+	furtherSeeds  = 5 // there are three times as many further scenarios
+)
 
 // Scenarios plays every scenario against every contestant in virtual time, and prints the worst of
-// 20 seeds.
+// several seeds. It takes about ten minutes on two cores.
 func Scenarios(out io.Writer) error {
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
-	fmt.Fprintf(out, "Each cell is goodput, then p99 over the unloaded p99, each the worst of %d seeds.\n", seeds)
-	compare(out, "The standard scenarios", overloadsim.Standard())
-	compare(out, "Doing no harm", overloadsim.Harmless())
-	compare(out, "Other overloads", overloadsim.Harsh())
-	compare(out, "Held out from tuning", overloadsim.HeldOut())
+	fmt.Fprintln(out, "Each cell is goodput, then p99 over the unloaded p99. The last three columns are the Shedder's.")
+	compare(out, "The standard scenarios", overloadsim.Standard(), standardSeeds)
+	compare(out, "Doing no harm", overloadsim.Harmless(), furtherSeeds)
+	compare(out, "Other overloads", overloadsim.Harsh(), furtherSeeds)
+	compare(out, "Held out from tuning", overloadsim.HeldOut(), furtherSeeds)
 
-	w := play(overloadsim.Priorities(), contestants[len(contestants)-1])
+	w := play(overloadsim.Priorities(), contestants[len(contestants)-1], standardSeeds)
 	measure.NewTable(out, "Priorities in a threefold spike: the share served", "high (30% of capacity)", "normal (45%)", "low (225%)").
 		Row(percent(w.served[2]), percent(w.served[1]), percent(w.served[0]))
 	return nil
 }
 
-func compare(out io.Writer, title string, scenarios []overloadsim.Scenario) {
+func compare(out io.Writer, title string, scenarios []overloadsim.Scenario, seeds int) {
 	columns := []string{"scenario"}
 	for _, c := range contestants {
 		columns = append(columns, c.name)
 	}
-	table := measure.NewTable(out, title, append(columns, "its goal", "refused before", "goodput after")...)
+	table := measure.NewTable(out, fmt.Sprintf("%s: the worst of %d seeds", title, seeds), append(columns, "its goal", "refused before", "goodput after")...)
 	for _, s := range scenarios {
 		row := []any{s.Name}
 		var w worst
 		for _, c := range contestants {
-			w = play(s, c)
+			w = play(s, c, seeds)
 			row = append(row, fmt.Sprintf("%s, %s", percent(w.goodput), times(w.p99)))
 		}
 		before, after := "", ""
@@ -57,7 +60,7 @@ type worst struct {
 	served                    [3]float64
 }
 
-func play(s overloadsim.Scenario, c contestant) worst {
+func play(s overloadsim.Scenario, c contestant, seeds int) worst {
 	results := make([]overloadsim.Result, seeds)
 	threads := make(chan struct{}, runtime.GOMAXPROCS(0))
 	var wg sync.WaitGroup

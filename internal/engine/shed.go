@@ -1,16 +1,26 @@
 package engine
 
 import (
+	"math/rand/v2"
 	"net/http"
 	"runtime"
+	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
 )
 
+const (
+	idleYieldOdds = 16               // one request in so many looks for a queue in the scheduler
+	longYield     = time.Millisecond // a yield that takes longer has found one,
+	busyYields    = 1000             // and the next so many requests all yield
+)
+
 // A Shed is one middleware's overload protection.
 type Shed[C, H any] struct {
-	rule sluice.ShedRule[C, H]
+	rule       sluice.ShedRule[C, H]
+	yieldsLeft atomic.Int32
 }
 
 // NewShed returns the engine for the rule.
@@ -18,7 +28,7 @@ func NewShed[C, H any](rule sluice.ShedRule[C, H]) *Shed[C, H] {
 	if rule.Shedder == nil {
 		rule.Shedder = core.MustNewShedder(core.ShedderConfig{})
 	}
-	return &Shed[C, H]{rule}
+	return &Shed[C, H]{rule: rule}
 }
 
 // Admit returns the request's Visit, or a Refusal with an Err, or neither if the rule skips the
@@ -37,9 +47,24 @@ func (s *Shed[C, H]) Admit(c C, r *http.Request, header http.Header) (*Visit, Re
 		return nil, Refuse(header, s.rule.OnRefused, err)
 	}
 	v.watchBody(r)
-	// When the CPU is the bottleneck, requests queue in Go's scheduler before they reach any
-	// middleware, and each then runs at full speed. Going to the back of that queue once, with the
-	// permit in hand, lets the Shedder see it.
-	runtime.Gosched()
+	s.showRunQueue()
 	return v, Refusal[H]{}
+}
+
+// showRunQueue lets the Shedder see a CPU bottleneck. Requests then queue in Go's scheduler before
+// they reach any middleware, and each runs at full speed, unless it goes to the back of that queue
+// once with the permit in hand. On an idle server that costs microseconds for nothing, so only a few
+// requests do it until one finds a queue.
+func (s *Shed[C, H]) showRunQueue() {
+	busy := s.yieldsLeft.Load() > 0
+	if !busy && rand.N(idleYieldOdds) != 0 {
+		return
+	}
+	start := time.Now()
+	runtime.Gosched()
+	if time.Since(start) > longYield {
+		s.yieldsLeft.Store(busyYields)
+	} else if busy {
+		s.yieldsLeft.Add(-1)
+	}
 }

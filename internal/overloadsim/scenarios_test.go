@@ -81,3 +81,29 @@ func TestTheSlowDatabaseBuriesAnUnprotectedService(t *testing.T) {
 		}
 	})
 }
+
+func TestQuickAnswersDoNotPassForNormalInAMostlySlowService(t *testing.T) {
+	eachSeed(t, sim.Scenario{
+		Name:     "two in five are quick",
+		Routes:   []sim.Route{{Share: 0.4, Time: 4 * time.Millisecond}, {Share: 0.6, Time: 6 * time.Second}},
+		Phases:   []sim.Phase{{Workers: 10_000, Rate: 300}},
+		Patience: time.Minute,
+	}, func(t *testing.T, r sim.Result) {
+		if got := r.Phases[0].Refused; got > 0.001 {
+			t.Errorf("refused %.4f", got)
+		}
+	})
+}
+
+func TestCacheHitsDoNotHideASlowDatabase(t *testing.T) {
+	healthy := sim.Phase{Length: 5 * time.Second, Workers: 10, Rate: 450}
+	eachSeed(t, sim.Scenario{
+		Name:   "half are cache hits",
+		Routes: []sim.Route{{Share: 0.5, Time: 30 * time.Millisecond}, {Share: 0.5, Time: 2 * time.Millisecond, Outside: true}},
+		Phases: []sim.Phase{healthy, {Workers: 10, Rate: 450, Slowdown: 5}},
+	}, func(t *testing.T, r sim.Result) {
+		if got := r.Phases[1].Goodput; got < 0.8 {
+			t.Errorf("goodput is %.4f", got)
+		}
+	})
+}
