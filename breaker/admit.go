@@ -3,6 +3,7 @@ package breaker
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/sluice/sluice/core"
 )
@@ -49,7 +50,7 @@ func (t *Transport) admitPaced(req *http.Request, key circuitKey) (a *attempt, e
 	}
 	permit := new(core.Permit)
 	if err = c.check(); err == nil {
-		*permit, err = t.cfg.Limiter.Acquire(req.Context(), core.Request{Key: c.key})
+		*permit, err = t.pace(req.Context(), c.key)
 	}
 	if err != nil {
 		if req.Context().Err() == nil {
@@ -67,4 +68,15 @@ func (t *Transport) admitPaced(req *http.Request, key circuitKey) (a *attempt, e
 		a.permit = permit
 	}
 	return a, err
+}
+
+// pace waits for the Limiter for at most half the time that the call has left. A queue that took it
+// all would make every call time out, and so open the circuit of a healthy upstream.
+func (t *Transport) pace(ctx context.Context, key string) (core.Permit, error) {
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	return t.cfg.Limiter.Acquire(ctx, core.Request{Key: key})
 }

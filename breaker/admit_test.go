@@ -120,3 +120,11 @@ func TestRetriesArePaced(t *testing.T) {
 		r.wantTotals(breaker.Counts{Failures: 2, Retries: 1, Refusals: 1})
 	})
 }
+
+func TestPacingLeavesTheUpstreamTimeToAnswer(t *testing.T) {
+	withLimit(t, breaker.Config{}, core.LeakyBucket(10, time.Second).Queue(100), func(r *rig) {
+		r.answer(after(700*time.Millisecond, status(200)))
+		together(30, func() { r.getWithin(2 * time.Second) })
+		r.wantTotals(breaker.Counts{Successes: 10, Refusals: 20})
+	})
+}

@@ -62,8 +62,9 @@ type Config struct {
 	// ones never. The default is 10,000.
 	MaxCircuits int
 
-	// Limiter paces attempts, keyed by circuit. A limit with a queue makes calls wait; any other
-	// refuses them with the limiter's own error. The default is no pacing.
+	// Limiter paces attempts, keyed by circuit. A limit with a queue makes calls wait, for at most
+	// half the time to their deadline; any other refuses them with the limiter's own error. The default
+	// is no pacing.
 	Limiter *core.Limiter
 
 	// PauseOn429 makes a 429 response open the circuit for its Retry-After, up to MaxOpenFor, or for
