@@ -32,9 +32,8 @@ type Config struct {
 	// Store shares the limits between processes. The default is this process's memory.
 	Store Store
 
-	// MaxKeys bounds memory, which is taken as keys come, to what so many keys take with all their limits
-	// in use. At the bound, the keys that have used least of their limit are forgotten, and never one
-	// that holds a permit.
+	// MaxKeys bounds the keys that each limit holds in memory, which is taken as they come. At the bound,
+	// the keys that have used least of their limit are forgotten, and never one that holds a permit.
 	// The default is 1,000,000.
 	MaxKeys int
 

@@ -60,7 +60,7 @@ func (e *RefusedError) AppendUsages(dst []Usage) []Usage {
 // if they do not.
 func (c *claim) refusal(shadow bool) *RefusedError {
 	worst, wait := 0, int64(0)
-	for i, r := range c.readings() {
+	for i, r := range c.readings()[:c.set.Shown] {
 		if r.Wait > wait && c.set.Specs[i].Shadow == shadow {
 			worst, wait = i, r.Wait
 		}
@@ -73,7 +73,7 @@ func (c *claim) refusal(shadow bool) *RefusedError {
 	if !e.Never {
 		e.RetryAfter = time.Duration(wait)
 	}
-	if len(c.set.Specs) > 1 {
+	if c.set.Shown > 1 {
 		e.usages = c.appendUsages(nil)
 	}
 	return e

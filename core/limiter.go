@@ -93,7 +93,7 @@ func (l *Limiter) Acquire(ctx context.Context, req Request) (p Permit, err error
 	case plan.queue == nil:
 		admitted, err = l.take(ctx, &p.claim, req.Key, plan.all, 0, memory.ChargeAndCount)
 	default:
-		admitted, err = l.takeOrWait(ctx, &p, &req, plan)
+		admitted, err = l.takeOrWait(ctx, &p, &req, plan, l.maxWait)
 	}
 	switch {
 	case err != nil:
@@ -130,7 +130,7 @@ func (l *Limiter) allow(ctx context.Context, key string, plan *plan) bool {
 	if plan.queue == nil {
 		admitted, err = l.take(ctx, &c, key, plan.all, 0, memory.ChargeAndCount)
 	} else {
-		admitted, err = l.takeUnlessLine(ctx, &c, key, plan, 0)
+		admitted, err = l.takeUnlessLine(ctx, &c, key, plan)
 		l.count(c.key, admitted, err)
 	}
 	if !admitted {

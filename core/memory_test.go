@@ -73,7 +73,7 @@ func TestEvictionInEveryKind(t *testing.T) {
 					flood(t, l, "heavy", maxKeys/2)
 				}
 				flood(t, l, "one-off", 10*maxKeys)
-				if freed, keys := flood(t, l, "heavy", maxKeys/2), l.Stats().Keys; freed > 0 || keys < maxKeys || keys > maxKeys*len(policy) {
+				if freed, keys := flood(t, l, "heavy", maxKeys/2), l.Stats().Keys; freed > 0 || keys != maxKeys {
 					t.Errorf("%v, MaxKeys %d: %d were freed, %d are held", policy, maxKeys, freed, keys)
 				}
 				passed := 0
@@ -166,4 +166,19 @@ func TestNoAllocation(t *testing.T) {
 	if allocs := testing.AllocsPerRun(100, func() { blocked.Allow(ctx, "k") }); allocs != 0 {
 		t.Errorf("a refused Allow: %v allocations", allocs)
 	}
+}
+
+func TestFloodUnderAShortLimitSparesTheQuota(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := core.MustNew(core.Config{Policy: core.Policy{core.PerMinute(1), core.FixedWindow(3, 24*time.Hour)}, MaxKeys: 2000})
+		for range 2 {
+			flood(t, l, "heavy", 100)
+			time.Sleep(time.Minute)
+		}
+		flood(t, l, "one-off", 50_000)
+		flood(t, l, "heavy", 100)
+		if time.Sleep(time.Minute); flood(t, l, "heavy", 100) > 0 {
+			t.Error("a quota was forgotten")
+		}
+	})
 }

@@ -15,7 +15,6 @@ type catalog struct {
 	plans  map[string]*plan
 	shapes map[string]*limits.Spec // one limit of each shape
 	bare   string                  // the shape that goes by the limiter's name alone
-	width  int                     // the most limits that a key has lasting state for
 }
 
 // A plan is one policy, ready for use.
@@ -29,8 +28,8 @@ type plan struct {
 // A queuePlan is a policy in the parts that a waiting caller takes one by one.
 type queuePlan struct {
 	spec                  *limits.Spec
-	index                 int // of spec in the policy
-	place, others, queued *limits.Set
+	index                 int         // of spec in the policy
+	place, others, queued *limits.Set // a semaphore's place is among the others
 }
 
 func (c *catalog) find(name string) *plan {
@@ -84,20 +83,14 @@ func newCatalog(name string, local bool, old *catalog, policy Policy, plans Plan
 	c := &catalog{bare: bareShape(old, policy, plans), shapes: map[string]*limits.Spec{}}
 	compiled := map[Limit]*limits.Spec{}
 	add := func(policy Policy) *plan {
-		specs, timed := make([]*limits.Spec, len(policy)), 0
+		specs := make([]*limits.Spec, len(policy))
 		for i, l := range policy {
 			if compiled[l] == nil {
 				compiled[l] = limits.Compile(l.def, c.usageName(name, l))
 			}
 			specs[i], c.shapes[l.def.Shape()] = compiled[l], compiled[l]
-			if l.def.Timed() {
-				timed++
-			}
 		}
-		c.width = max(c.width, timed)
-		only := specs[0]
-		plain := local && len(specs) == 1 && only.Kind == limits.Token && !only.Shadow && !only.Queued()
-		return &plan{slices.Clone(policy), limits.NewSet(specs...), newQueuePlan(specs), plain}
+		return newPlan(policy, specs, local)
 	}
 	c.base = add(policy)
 	if len(plans) > 0 {
@@ -109,23 +102,25 @@ func newCatalog(name string, local bool, old *catalog, policy Policy, plans Plan
 	return c
 }
 
-func newQueuePlan(specs []*limits.Spec) *queuePlan {
-	i := slices.IndexFunc(specs, (*limits.Spec).Queued)
-	if i < 0 {
-		return nil
+func newPlan(policy Policy, specs []*limits.Spec, local bool) *plan {
+	p := &plan{policy: slices.Clone(policy)}
+	if i := slices.IndexFunc(specs, (*limits.Spec).Queued); i >= 0 {
+		queued := specs[i]
+		p.queue = &queuePlan{spec: queued, index: i, queued: limits.NewSet(queued), place: limits.NewSet(queued.Places())}
+		if queued.Kind == limits.Semaphore {
+			specs, p.queue.place = append(specs, queued.Places()), limits.NewSet()
+		}
+		p.queue.others = limits.NewSet(slices.Concat(specs[:i], specs[i+1:])...)
 	}
-	return &queuePlan{
-		spec:   specs[i],
-		index:  i,
-		place:  limits.NewSet(specs[i].Places()),
-		others: limits.NewSet(slices.Concat(specs[:i], specs[i+1:])...),
-		queued: limits.NewSet(specs[i]),
-	}
+	p.all = limits.NewSet(specs...)
+	p.plain = local && p.queue == nil && len(specs) == 1 && specs[0].Kind == limits.Token && !specs[0].Shadow
+	return p
 }
 
 // Update replaces the limiter's policies while it runs. Usage and held permits carry over to limits
-// of the same shape, and waiting callers go by the new numbers. On an error nothing changes. With a
-// [Store], each process must make the update itself.
+// of the same shape. A waiting caller goes by the new numbers of the limit that it waits for, unless
+// that is a leaky bucket, whose slots stay as booked. On an error nothing changes. With a [Store], each
+// process must make the update itself.
 func (l *Limiter) Update(policy Policy, plans Plans) error {
 	if err := validatePlans(policy, plans); err != nil {
 		return fmt.Errorf("sluice: Update: %w", err)
@@ -138,9 +133,7 @@ func (l *Limiter) Update(policy Policy, plans Plans) error {
 func (l *Limiter) install(policy Policy, plans Plans) {
 	l.updating.Lock()
 	defer l.updating.Unlock()
-	c := newCatalog(l.name, l.ledger == nil, cmp.Or(l.catalog.Load(), &catalog{}), policy, plans)
-	l.table.SetWidth(c.width)
-	l.catalog.Store(c)
+	l.catalog.Store(newCatalog(l.name, l.ledger == nil, cmp.Or(l.catalog.Load(), &catalog{}), policy, plans))
 }
 
 // Policies returns copies of what [New] or [Limiter.Update] was last given.

@@ -20,22 +20,22 @@ const sharedPoll = 10 * time.Millisecond
 var errReplanned = errors.New("the policy changed")
 
 // takeOrWait decides a request whose policy has a queue. If it is refused, p's claim says why.
-func (l *Limiter) takeOrWait(ctx context.Context, p *Permit, req *Request, plan *plan) (admitted bool, err error) {
-	var patience int64
-	if plan.queue != nil && plan.queue.spec.Kind == limits.Leaky {
-		patience = l.patience(ctx)
-	}
-	admitted, err = l.takeUnlessLine(ctx, &p.claim, req.Key, plan, patience)
+func (l *Limiter) takeOrWait(ctx context.Context, p *Permit, req *Request, plan *plan, maxWait time.Duration) (admitted bool, err error) {
+	q := plan.queue
 	switch {
-	case err != nil || plan.queue == nil:
-	case plan.queue.spec.Kind == limits.Leaky:
-		if admitted {
-			err = l.waitForSlot(ctx, &p.claim, plan.queue)
+	case q == nil: // an update took it away
+		admitted, err = l.take(ctx, &p.claim, req.Key, plan.all, 0, memory.Charge)
+	case q.spec.Kind == limits.Leaky:
+		if admitted, err = l.take(ctx, &p.claim, req.Key, plan.all, patience(ctx, maxWait), memory.Charge); admitted {
+			err = l.waitForSlot(ctx, &p.claim, q)
 		}
-	case !admitted && p.refusedOnlyBy(plan.queue.index):
-		admitted, err = l.waitInLine(ctx, p, req, plan)
-		if errors.Is(err, errReplanned) {
-			return l.takeOrWait(ctx, p, req, l.catalog.Load().find(req.Plan))
+	default:
+		admitted, err = l.takeUnlessLine(ctx, &p.claim, req.Key, plan)
+		if !admitted && err == nil && p.refusedOnlyBy(q.index) {
+			giveUp := time.Now().Add(maxWait)
+			if admitted, err = l.waitInLine(ctx, p, req, q, giveUp); errors.Is(err, errReplanned) {
+				return l.takeOrWait(ctx, p, req, l.catalog.Load().find(req.Plan), time.Until(giveUp))
+			}
 		}
 	}
 	l.count(p.key, admitted, err)
@@ -43,28 +43,34 @@ func (l *Limiter) takeOrWait(ctx context.Context, p *Permit, req *Request, plan 
 }
 
 // patience returns the longest that the caller may be made to wait.
-func (l *Limiter) patience(ctx context.Context) int64 {
+func patience(ctx context.Context, maxWait time.Duration) int64 {
 	if deadline, ok := ctx.Deadline(); ok {
-		// A turn that comes at the deadline itself is too late.
-		return int64(max(min(l.maxWait, time.Until(deadline)-1), 0))
+		maxWait = min(maxWait, time.Until(deadline)-1) // a turn that comes at the deadline is too late
 	}
-	return int64(l.maxWait)
+	return int64(max(maxWait, 0))
 }
 
-// takeUnlessLine is take, but refuses a caller that would pass those who are waiting.
-func (l *Limiter) takeUnlessLine(ctx context.Context, c *claim, key string, plan *plan, patience int64) (bool, error) {
+// takeUnlessLine is take for a plan with a queue. It refuses a caller that would pass those who wait.
+func (l *Limiter) takeUnlessLine(ctx context.Context, c *claim, key string, plan *plan) (bool, error) {
+	q, mode := plan.queue, memory.Charge
 	firstCost := l.lines.firstCost(c.key)
-	if firstCost == 0 || plan.queue == nil || plan.queue.spec.Kind == limits.Leaky {
-		return l.take(ctx, c, key, plan.all, patience, memory.Charge)
+	if firstCost > 0 && q.spec.Kind != limits.Leaky {
+		mode = memory.Look
 	}
-	if _, err := l.take(ctx, c, key, plan.all, patience, memory.Look); err != nil {
-		return false, err
+	admitted, err := l.take(ctx, c, key, plan.all, 0, mode)
+	if err != nil || admitted && mode == memory.Charge {
+		return admitted, err
 	}
-	// If the line is full, there is room again when its first caller is through.
-	if r := &c.readings()[plan.queue.index]; r.Wait != limits.Never {
-		r.Wait = plan.queue.spec.TurnWait(r, firstCost)
+	// If the queue is full, there is room again when its first caller is through.
+	if r := &c.readings()[q.index]; r.Wait != limits.Never && (mode == memory.Look || c.outOfPlaces()) {
+		r.Wait = q.spec.TurnWait(r, firstCost)
 	}
 	return false, nil
+}
+
+func (c *claim) outOfPlaces() bool {
+	hidden := c.readings()[c.set.Shown:]
+	return len(hidden) > 0 && hidden[0].Wait > 0
 }
 
 // refusedOnlyBy reports whether waiting for the policy's i-th limit is all that the claim needs.
@@ -92,8 +98,7 @@ func (l *Limiter) waitForSlot(ctx context.Context, c *claim, q *queuePlan) error
 }
 
 // waitInLine queues a caller whose claim was refused by the queued limit alone.
-func (l *Limiter) waitInLine(ctx context.Context, p *Permit, req *Request, plan *plan) (bool, error) {
-	q := plan.queue
+func (l *Limiter) waitInLine(ctx context.Context, p *Permit, req *Request, q *queuePlan, giveUp time.Time) (bool, error) {
 	refused := &p.readings()[q.index]
 
 	// The places in the queue are a semaphore in the store, so their number holds across processes.
@@ -105,22 +110,30 @@ func (l *Limiter) waitInLine(ctx context.Context, p *Permit, req *Request, plan 
 
 	w, lineCost := l.lines.join(p.key, p.cost)
 	defer l.lines.leave(w)
-	if late := q.spec.LineWait(refused, lineCost) - l.patience(ctx); late > 0 {
-		refused.Wait = late
-		return false, nil
+	if q.spec.Timed() {
+		wait := max(q.spec.LineWait(refused, lineCost), refused.Wait)
+		if late := wait - patience(ctx, time.Until(giveUp)); late > 0 {
+			refused.Wait = late
+			return false, nil
+		}
+		giveUp = giveUp.Add(time.Nanosecond) // lets in all whose turn comes exactly at MaxWait
 	}
 
 	others := claim{key: p.key, cost: p.cost}
 	if ok, err := l.take(ctx, &others, req.Key, q.others, 0, memory.Charge); !ok {
-		p.claim = others
+		if err == nil && !others.outOfPlaces() {
+			p.claim = others
+		}
 		return false, err
 	}
 	turn := &waited{claim{key: p.key, cost: p.cost}, q.index}
-	ok, err := l.awaitTurn(ctx, w, &turn.claim, req, q)
+	ok, err := l.awaitTurn(ctx, w, &turn.claim, req, q, giveUp)
 	if !ok {
 		l.cancel(&others)
 		if err == nil && turn.set == q.queued {
 			*refused = turn.readings()[0]
+		} else if err == nil && turn.set != nil { // the limit was updated
+			p.claim = turn.claim
 		}
 		return false, err
 	}
@@ -130,13 +143,8 @@ func (l *Limiter) waitInLine(ctx context.Context, p *Permit, req *Request, plan 
 
 // awaitTurn asks for the queued limit whenever w is first and the answer may have changed, until it
 // is admitted or out of time.
-func (l *Limiter) awaitTurn(ctx context.Context, w *waiter, c *claim, req *Request, q *queuePlan) (bool, error) {
-	maxWait := l.maxWait
-	if q.spec.Timed() {
-		maxWait++ // lets in all whose turn comes exactly at MaxWait
-	}
-	giveUp := time.Now().Add(maxWait)
-	timeout := time.NewTimer(maxWait)
+func (l *Limiter) awaitTurn(ctx context.Context, w *waiter, c *claim, req *Request, q *queuePlan, giveUp time.Time) (bool, error) {
+	timeout := time.NewTimer(time.Until(giveUp))
 	defer timeout.Stop()
 	var retry <-chan time.Time
 	for {
@@ -156,7 +164,7 @@ func (l *Limiter) awaitTurn(ctx context.Context, w *waiter, c *claim, req *Reque
 			return ok, err
 		}
 		switch wait := time.Duration(c.readings()[0].Wait); {
-		case q.spec.Timed() && wait > time.Until(giveUp):
+		case q.spec.Timed() && int64(wait) > patience(ctx, time.Until(giveUp)):
 			return false, nil
 		case q.spec.Timed():
 			retry = time.After(wait)

@@ -38,8 +38,8 @@ func (c *claim) readUsage(u *Usage, i int) {
 
 func (c *claim) appendUsages(dst []Usage) []Usage {
 	start := len(dst)
-	dst = append(dst, make([]Usage, len(c.set.Specs))...)
-	for i := range c.set.Specs {
+	dst = append(dst, make([]Usage, c.set.Shown)...)
+	for i := range c.set.Shown {
 		c.readUsage(&dst[start+i], i)
 	}
 	return dst

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"testing/synctest"
 	"time"
 
@@ -175,6 +176,41 @@ var queueCases = map[string]func(*subject){
 		}
 		settle(permit, 1)
 		s.remain(6, 1, 3)
+	},
+	"as many callers as slots and places are never refused": func(s *subject) {
+		s.with(core.Semaphore(4).Queue(4))
+		var wg sync.WaitGroup
+		for range 8 {
+			wg.Go(func() {
+				for range 20 {
+					permit, err := s.Acquire(s.Context(), core.Request{Key: key})
+					if err != nil {
+						s.Error(err)
+					}
+					time.Sleep(ms)
+					permit.Release()
+				}
+			})
+		}
+		wg.Wait()
+	},
+	"a sliding window's queue knows a large cost's wait": func(s *subject) {
+		s.with(core.SlidingWindow(2, time.Minute).Queue(1))
+		s.acquire(1)
+		s.at(30 * time.Second)
+		s.acquire(1)
+		s.at(55 * time.Second)
+		s.refusedFor(25*time.Second, 2)
+	},
+	"an update does not lengthen a wait": func(s *subject) {
+		window := core.FixedWindow(1, 12*time.Second)
+		s.with(core.TokenBucket(1, 8*time.Second).Queue(1), window)
+		s.acquire(1)
+		s.update(core.TokenBucket(1, 8*time.Second).Queue(1))
+		waiter := s.arrive(s.Context(), 1)
+		s.at(4 * time.Second)
+		s.update(window.Queue(1))
+		s.fail(waiter, core.ErrLimited, 4*time.Second)
 	},
 	"waiters follow an update": func(s *subject) {
 		s.with(core.Semaphore(1).Queue(5))

@@ -91,6 +91,7 @@ var rateCases = map[string]func(*subject){
 			{"America/New_York", "2000-10-29T00:00:00-04:00", day, 25 * time.Hour},
 			{"America/Sao_Paulo", "2001-02-17T12:00:00-02:00", day, 13 * time.Hour}, // midnight is put off
 			{"America/New_York", "2001-10-28T01:30:00-04:00", time.Hour, 30 * time.Minute},
+			{"Europe/Paris", "2040-12-31T12:00:00+01:00", day, 12 * time.Hour}, // past the zone's table, in a leap year
 		} {
 			now, _ := time.Parse(time.RFC3339, c.now)
 			time.Sleep(time.Until(now))

@@ -25,8 +25,9 @@ func (s *Spec) WindowEnd(t time.Time) time.Time {
 	for {
 		end := t.Add(target - clock)
 		_, change := t.ZoneBounds()
-		// When clocks go back, an hourly window repeats with the hour and a longer one stretches.
-		if change.IsZero() || end.Before(change) || end.Equal(change) && s.Per <= time.Hour {
+		// ZoneBounds gives a change that is not ahead on the last day of a leap year, and none for a
+		// fixed zone. When clocks go back, an hourly window repeats with the hour and a longer one stretches.
+		if !change.After(t) || end.Before(change) || end.Equal(change) && s.Per <= time.Hour {
 			return end
 		}
 		if t, clock = change, localClock(change); clock >= target {

@@ -8,9 +8,10 @@ import (
 // A Spec is a valid limit, with what can be worked out ahead of any request. It never changes.
 type Spec struct {
 	Def
-	Name string // what users see it as
-	ID   string // what its state is stored under: the same for limits of one shape
-	Salt uint64 // a hash of ID, good within this process
+	Name   string // what users see it as
+	ID     string // what its state is stored under: the same for limits of one shape
+	Salt   uint64 // a hash of ID, good within this process
+	Hidden bool   // it is no limit of the user's, but bounds a queue
 
 	unit, full Span    // buckets: the time that one token takes, and that all of them take
 	period     int64   // buckets: the time that N tokens take
@@ -23,8 +24,18 @@ var saltSeed = maphash.MakeSeed()
 // Compile prepares a limit that has passed Validate.
 func Compile(d Def, name string) *Spec { return compile(d, name, d.Shape()) }
 
-// Places returns the semaphore that bounds the number of callers in the limit's queue.
-func (s *Spec) Places() *Spec { return compile(New(Semaphore, s.Queue, 0), s.Name, s.ID+"-queue") }
+// Places returns the semaphore that bounds the limit's queue. For a rate, a caller holds a place while
+// it waits. For a semaphore, every caller holds one from arrival to release: counting waiters alone
+// would refuse a caller that fits, in the moment before a waiter takes up a freed slot.
+func (s *Spec) Places() *Spec {
+	places := s.Queue
+	if s.Kind == Semaphore {
+		places = min(places+s.N, MaxN)
+	}
+	spec := compile(New(Semaphore, places, 0), s.Name, s.ID+"-queue")
+	spec.Hidden = true
+	return spec
+}
 
 func compile(d Def, name, id string) *Spec {
 	s := &Spec{Def: d, Name: name, ID: id, Salt: maphash.String(saltSeed, id), capacity: d.Capacity()}
@@ -42,9 +53,10 @@ func compile(d Def, name, id string) *Spec {
 
 // A Set is limits that are decided together: all pass, or none is charged.
 type Set struct {
-	Specs   []*Spec
-	Holds   bool // one of them is a semaphore
-	Shadows bool // one of them is a shadow
+	Specs   []*Spec // any that is hidden comes last
+	Shown   int     // how many are not hidden
+	Holds   bool    // one of them is a semaphore
+	Shadows bool    // one of them is a shadow
 }
 
 // NewSet returns the set of the given limits.
@@ -53,6 +65,9 @@ func NewSet(specs ...*Spec) *Set {
 	for _, s := range specs {
 		set.Holds = set.Holds || s.Kind == Semaphore
 		set.Shadows = set.Shadows || s.Shadow
+		if !s.Hidden {
+			set.Shown++
+		}
 	}
 	return set
 }

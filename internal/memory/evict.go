@@ -10,7 +10,8 @@ import (
 const evictionSample = 6
 
 // evictFor removes the entry of the segment that has used least of its limit, to make room for the
-// newcomer, and reports whether there was one. Held slots are never evicted.
+// newcomer, and reports whether there was one. Held slots are never evicted. Only entries of the
+// newcomer's shape compete: one call can use all of a short limit, which must not outrank a daily quota.
 //
 // It stops looking once it has an entry that has used no more than the newcomer. So a flood of
 // one-off keys is cheap to absorb, and pushes out only its own kind.
@@ -19,9 +20,8 @@ func (sh *shard) evictFor(seg *segment, newcomer *cell) bool {
 	victim, least, seen := -1, math.Inf(1), 0
 	i := seg.home(entryHash(newcomer.key, newcomer.spec))
 	for range seg.entries {
-		if e := &seg.entries[i]; e.hash != 0 && e.until != limits.Held {
-			s := sh.specs.at(e.specID())
-			if share := s.Share(e.until, e.count(), sh.now); share < least && e.hash != entryHash(newcomer.key, s) {
+		if e := &seg.entries[i]; e.hash != 0 && e.until != limits.Held && sh.specs.at(e.specID()).Salt == newcomer.spec.Salt {
+			if share := sh.specs.at(e.specID()).Share(e.until, e.count(), sh.now); share < least {
 				victim, least = i, share
 			}
 			if seen++; least == 0 || least <= lightEnough && seen >= evictionSample {

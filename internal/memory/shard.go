@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/limits"
 )
@@ -83,11 +84,12 @@ func (t *Table) save(sh *shard, c *cell) {
 	case e == nil && c.Until <= sh.now:
 		return
 	case e == nil:
-		e = t.insert(sh, c)
-		e.set(c.Until, c.Count, sh.specs.ref(c.spec))
+		id := sh.specs.ref(c.spec, &t.counts)
+		e = t.insert(sh, c, sh.specs.refs[id].ofShape)
+		e.set(c.Until, c.Count, id)
 	case sh.specs.at(e.specID()) != c.spec:
 		sh.specs.unref(e.specID())
-		e.set(c.Until, c.Count, sh.specs.ref(c.spec))
+		e.set(c.Until, c.Count, sh.specs.ref(c.spec, &t.counts))
 	default:
 		e.set(c.Until, c.Count, e.specID())
 	}
@@ -99,18 +101,18 @@ func (t *Table) save(sh *shard, c *cell) {
 	}
 }
 
-// insert returns a new entry for the cell, evicting another if the table is full.
-func (t *Table) insert(sh *shard, c *cell) *entry {
+// insert returns a new entry for the cell, evicting another if its shape has all that it may.
+func (t *Table) insert(sh *shard, c *cell, ofShape *atomic.Int64) *entry {
 	hash := entryHash(c.key, c.spec)
 	if sh.dir == nil {
 		sh.dir = []*segment{{entries: newEntries(0)}}
 	}
 	seg := sh.dir[sh.dirIndex(hash)]
-	if t.entries.Load() < t.maxKeys*t.width.Load() || !sh.evictFor(seg, c) {
-		t.entries.Add(1)
+	if ofShape.Load() < t.maxKeys || !sh.evictFor(seg, c) {
+		ofShape.Add(1)
 	}
 	if seg.crowded() {
-		t.expire(sh, seg)
+		sh.expire(seg)
 		if seg.len >= maxSegmentLen {
 			sh.split(seg, hash)
 			seg = sh.dir[sh.dirIndex(hash)]

@@ -2,6 +2,8 @@ package memory
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/limits"
 )
@@ -19,11 +21,12 @@ type specTable struct {
 type specRef struct {
 	spec    *limits.Spec
 	entries int
+	ofShape *atomic.Int64 // the entries of its shape in the whole table
 }
 
 func (t *specTable) at(id specID) *limits.Spec { return t.refs[id].spec }
 
-func (t *specTable) ref(s *limits.Spec) specID {
+func (t *specTable) ref(s *limits.Spec, counts *sync.Map) specID {
 	id, known := t.ids[s]
 	if !known {
 		free := slices.Index(t.refs, specRef{})
@@ -34,7 +37,8 @@ func (t *specTable) ref(s *limits.Spec) specID {
 			t.ids = map[*limits.Spec]specID{}
 		}
 		id = specID(free)
-		t.ids[s], t.refs[id].spec = id, s
+		ofShape, _ := counts.LoadOrStore(s.ID, new(atomic.Int64))
+		t.ids[s], t.refs[id] = id, specRef{spec: s, ofShape: ofShape.(*atomic.Int64)}
 	}
 	t.refs[id].entries++
 	return id
@@ -44,13 +48,6 @@ func (t *specTable) unref(id specID) {
 	r := &t.refs[id]
 	if r.entries--; r.entries == 0 {
 		delete(t.ids, r.spec)
-		r.spec = nil
-	}
-}
-
-// countInto adds the number of entries of each shape.
-func (t *specTable) countInto(byShape map[string]int) {
-	for s, id := range t.ids {
-		byShape[s.ID] += t.refs[id].entries
+		*r = specRef{}
 	}
 }

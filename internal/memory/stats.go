@@ -1,5 +1,7 @@
 package memory
 
+import "sync/atomic"
+
 // Stats are a table's totals.
 type Stats struct {
 	Admitted, Refused, Evicted uint64
@@ -27,22 +29,20 @@ func (sh *shard) count(admitted bool) {
 // that Keys leaves out what expired over a second ago.
 func (t *Table) Stats() Stats {
 	var total Stats
-	byShape := map[string]int{}
 	for i := range t.shards {
 		for hash, done := uint64(0), false; !done; {
 			sh := t.lock(Key(i))
-			hash = t.sweep(sh, hash)
+			hash = sh.sweep(hash)
 			if done = hash == 0; done {
 				total.Admitted += sh.admitted
 				total.Refused += sh.refused
 				total.Evicted += sh.evicted
-				sh.specs.countInto(byShape)
 			}
 			sh.mu.Unlock()
 		}
 	}
-	for _, keys := range byShape {
-		total.Keys = max(total.Keys, keys)
+	for _, keys := range t.counts.Range {
+		total.Keys = max(total.Keys, int(keys.(*atomic.Int64).Load()))
 	}
 	return total
 }

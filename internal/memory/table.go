@@ -11,7 +11,7 @@ package memory
 import (
 	"hash/maphash"
 	"math/bits"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/limits"
@@ -29,27 +29,19 @@ type Table struct {
 	epoch   time.Time
 	shards  []shard
 	maxKeys int64
-	width   atomic.Int64 // the entries that one key takes
-
-	_       [64]byte // new keys write entries; keep that off the line that every call reads
-	entries atomic.Int64
+	counts  sync.Map // the entries of each shape: Spec.ID to *atomic.Int64
 }
 
-// New returns an empty table that will hold up to maxKeys keys.
+// New returns an empty table that will hold up to maxKeys keys for each shape of limit.
 func New(maxKeys int) *Table {
 	shards := 1 << (bits.Len(uint(min(max(maxKeys/minShardKeys, 1), maxShards))) - 1)
-	t := &Table{
+	return &Table{
 		seed:    maphash.MakeSeed(),
 		epoch:   time.Now(),
 		shards:  make([]shard, shards),
-		maxKeys: min(int64(maxKeys), limits.MaxN),
+		maxKeys: int64(maxKeys),
 	}
-	t.width.Store(1)
-	return t
 }
-
-// SetWidth tells the table how many limits a key has. Each takes an entry.
-func (t *Table) SetWidth(n int) { t.width.Store(int64(max(n, 1))) }
 
 // A Key stands for a user's key in one Table.
 type Key uint64
@@ -179,7 +171,7 @@ func (t *Table) lock(key Key) *shard {
 	// charge would look like more than it is.
 	sh.now = max(sh.now, now)
 	if now >= sh.sweepAt {
-		t.sweepNext(sh)
+		sh.sweepNext()
 	}
 	return sh
 }
