@@ -90,7 +90,10 @@ func refuse(c echo.Context, refusal engine.Refusal[refusalHandler]) error {
 	return httpError(c, refusal)
 }
 
+// httpError has a string for its message, as error handlers expect. Echo's own handler prefers the
+// HTTPError inside, and so sends the problem.
 func httpError(c echo.Context, refusal engine.Refusal[refusalHandler]) error {
 	problem := &engine.LazyProblem[refusalHandler]{Refusal: refusal, Header: c.Response().Header()}
-	return &echo.HTTPError{Code: refusal.Status, Message: problem, Internal: refusal.Err}
+	inner := &echo.HTTPError{Code: refusal.Status, Message: problem, Internal: refusal.Err}
+	return &echo.HTTPError{Code: refusal.Status, Message: problem.String(), Internal: inner}
 }

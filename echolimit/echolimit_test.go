@@ -40,7 +40,7 @@ func TestOwnErrorHandlerWritesTheRefusal(t *testing.T) {
 	e := echo.New()
 	e.HTTPErrorHandler = func(err error, c echo.Context) {
 		if httpErr, ok := errors.AsType[*echo.HTTPError](err); ok && errors.Is(err, core.ErrLimited) {
-			_ = c.String(httpErr.Code, fmt.Sprint(httpErr.Message))
+			_ = c.String(httpErr.Code, httpErr.Message.(string))
 		}
 	}
 	e.GET("/", hello, echolimit.PerIP(core.Blocked()))

@@ -2,10 +2,12 @@ package httplimit_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"testing"
+	"testing/iotest"
 
 	"github.com/julienschmidt/httprouter"
 
@@ -59,6 +61,20 @@ func TestHTTPRouter(t *testing.T) {
 	})(hello))
 	got := statuses(httplimit.PerIP(core.PerHour(4))(router), "/users/1", "/users/1", "/users/2", "/open", "/open")
 	if want := []int{200, 429, 200, 200, 429}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestFailedCopyIsNoSuccess(t *testing.T) {
+	handler := httplimit.New(httplimit.Rule{
+		Limiter: core.MustNew(core.Config{Policy: core.Policy{core.PerHour(1)}}),
+		Settle:  httplimit.FailuresOnly,
+	})(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if _, err := io.Copy(w, iotest.ErrReader(io.ErrUnexpectedEOF)); err != nil {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	}))
+	if got, want := statuses(handler, "/", "/"), []int{502, 429}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

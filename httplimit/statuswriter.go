@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+
+	"github.com/sluice/sluice/internal/engine"
 )
 
 // A statusWriter notes the status that a handler sends. It keeps streaming, upgrades and sendfile
@@ -36,9 +38,16 @@ func (w *statusWriter) Write(p []byte) (int, error) {
 }
 
 func (w *statusWriter) ReadFrom(src io.Reader) (int64, error) {
-	w.begin()
-	return io.Copy(w.ResponseWriter, src)
+	if !w.written && w.status != http.StatusOK {
+		w.begin()
+	}
+	n, err := io.Copy(w.ResponseWriter, src)
+	w.written = w.written || n > 0 // a source that fails at once leaves the status open
+	return n, err
 }
+
+// CloseNotify is for Gin, whose streams assume it.
+func (w *statusWriter) CloseNotify() <-chan bool { return engine.CloseNotify(w.ResponseWriter) }
 
 func (w *statusWriter) Flush() { _ = w.FlushError() }
 

@@ -42,6 +42,9 @@ func parseAddress(text string) (address, bool) {
 // plain returns the IP address without a zone, and an IPv4-mapped one as IPv4.
 func (a address) plain() netip.Addr { return a.ip.Unmap().WithZone("") }
 
+// translated is where a NAT64 gateway puts the whole IPv4 internet (RFC 6052).
+var translated = netip.MustParsePrefix("64:ff9b::/96")
+
 // key returns the address's key. IPv6 counts by /64, since one subscriber has at least that many.
 func (a address) key() string {
 	switch {
@@ -49,6 +52,9 @@ func (a address) key() string {
 		return a.text // netip accepts only one spelling, so this saves an allocation
 	case a.ip.Is4In6():
 		return a.plain().String()
+	case translated.Contains(a.ip):
+		ip := a.ip.As16()
+		return netip.AddrFrom4([4]byte(ip[12:])).String()
 	case a.ip.Is6():
 		var buf [len("ffff:ffff:ffff:ffff::/64")]byte
 		network, _ := a.ip.Prefix(64)

@@ -60,5 +60,16 @@ func (w *VisitWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return conn, buffered, err
 }
 
+// CloseNotify is for Gin, whose streams assume it.
+func (w *VisitWriter) CloseNotify() <-chan bool { return CloseNotify(w.ResponseWriter) }
+
+// CloseNotify returns w's channel for a client that has gone, or nil if it has none.
+func CloseNotify(w http.ResponseWriter) <-chan bool {
+	if notifier, ok := w.(interface{ CloseNotify() <-chan bool }); ok {
+		return notifier.CloseNotify()
+	}
+	return nil
+}
+
 // Unwrap serves http.ResponseController.
 func (w *VisitWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -55,6 +55,7 @@ func TestClientAddress(t *testing.T) {
 		{"IPv6 with a zone", xff, from("[fe80::1%eth0]:80"), "fe80::/64"},
 		{"IPv6 forwarded bare", xff, from(proxy, xff, "2001:db8::7"), "2001:db8::/64"},
 		{"IPv4-mapped", xff, from("[::ffff:10.0.0.1]:80", xff, "::ffff:192.0.2.1"), "192.0.2.1"},
+		{"through NAT64", xff, from("[64:ff9b::192.0.2.1]:80"), "192.0.2.1"},
 		{"a peer without a port", xff, from("192.0.2.1"), "192.0.2.1"},
 		{"a socket as the proxy", xff, from("@", xff, "192.0.2.1"), "192.0.2.1"},
 		{"no peer", xff, from("none"), "@"},
