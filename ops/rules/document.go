@@ -76,6 +76,8 @@ func hint(lines [][]byte) string {
 		return `; put "*" in quotes`
 	case bytes.Contains(last, []byte("/{")) || bytes.Contains(last, []byte("/:")):
 		return "; put a route that has parameters in quotes"
+	case bytes.Contains(last, []byte("::")):
+		return "; put an IPv6 address in quotes"
 	case noBreak >= 0:
 		return fmt.Sprintf("; line %d has a no-break space after a colon", noBreak+1)
 	default:

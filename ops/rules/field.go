@@ -42,7 +42,7 @@ func newField(n node, text string) (field engine.Field, err error) {
 	field.Name = strings.TrimSpace(name)
 	needsName := field.Kind == engine.FieldHeader || field.Kind == engine.FieldValue
 	switch {
-	case field.Kind < 0 || named != needsName || named && field.Name == "" || strings.Contains(name, ","):
+	case field.Kind < 0 || named != needsName || named && field.Name == "" || strings.Contains(name, ",") || strings.Contains(name, " + "):
 		err = n.errorf("%.60q is not ip, route, basic_user, header:NAME, value:NAME or everyone; several go in brackets, as in [ip, route]", text)
 	case field.Kind == engine.FieldHeader:
 		field.Name, err = headerName(n, field.Name)

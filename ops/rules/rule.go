@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice"
@@ -97,6 +98,9 @@ func (r *ruleSpec) readPolicies(given map[string]node, shadow bool) (err error) 
 	}
 	plans, ok := given["plans"]
 	if !ok {
+		if i := slices.IndexFunc(r.policy, func(l core.Limit) bool { return l.Period() > 0 && l.Capacity() < r.Cost }); i >= 0 {
+			return given["cost"].errorf("%q can never admit a cost of %d", r.policy[i], r.Cost)
+		}
 		return nil
 	}
 	if r.Plan == nil {
