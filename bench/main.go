@@ -16,6 +16,8 @@ import (
 
 	"github.com/sluice/sluice/bench/breaker"
 	"github.com/sluice/sluice/bench/limits"
+	"github.com/sluice/sluice/bench/overload"
+	"github.com/sluice/sluice/bench/redis"
 	"github.com/sluice/sluice/bench/rules"
 )
 
@@ -32,6 +34,11 @@ var suites = []suite{
 	{"wrk", "throughput on loopback; needs wrk", limits.Wrk},
 	{"breaker", "time added to an outbound call", breaker.Run},
 	{"rules", "a rules file of 10 and of 1,000 rules", rules.Run},
+	{"redis", "the Redis store; needs redis-server", redis.Run},
+	{"shedder", "the Shedder's Acquire and Release", overload.Speed},
+	{"scenarios", "overload in virtual time; about ten minutes", overload.Scenarios},
+	{"live", "overload on a real server", overload.Live},
+	{"plot", "the slow-database run, as SVG", overload.Plot},
 }
 
 func main() {

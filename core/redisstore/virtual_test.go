@@ -3,7 +3,6 @@ package redisstore_test
 import (
 	"context"
 	"slices"
-	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -18,7 +17,7 @@ local real, micros, seconds = redis, ARGV[#ARGV], ARGV[#ARGV - 1]
 local ARGV = { unpack(ARGV, 1, #ARGV - 2) }
 local redis = { call = function(command, ...)
   if command == 'TIME' then return { seconds, micros } end
-  if command == 'SET' then local key, value = ... return real.call('SET', key, value) end
+  if command == 'SETEX' then local key, _, value = ... return real.call('SET', key, value) end
   return real.call(command, ...)
 end }
 ` + redisstore.Script
@@ -26,12 +25,9 @@ end }
 var virtualHash = redis.NewScript(virtualScript).Hash()
 
 // virtualClock is a go-redis hook that has Redis keep the time of the caller's synctest bubble, plus a skew.
-type virtualClock struct{ skew time.Duration }
-
-func (virtualClock) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (virtualClock) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
+type virtualClock struct {
+	plainHook
+	skew time.Duration
 }
 
 func (c virtualClock) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
@@ -49,9 +45,9 @@ func (c virtualClock) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 }
 
 // openVirtual empties the server and returns a store on it. Call it inside a synctest bubble.
-func openVirtual(t *testing.T, addr string, skew time.Duration) *redisstore.Store {
+func openVirtual(t tester, addr string, skew time.Duration) *redisstore.Store {
 	client := redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: -2, WriteTimeout: -2})
-	client.AddHook(virtualClock{skew})
+	client.AddHook(virtualClock{skew: skew})
 	t.Cleanup(func() { client.Close() })
 	must(t, client.FlushAll(t.Context()).Err())
 	store := redisstore.New(client, redisstore.Options{Lease: time.Hour})

@@ -28,9 +28,10 @@ const noLimit = 0
 
 // Raising the alarm.
 const (
-	normalFall = 1.0 / 4  // the normal latency moves this share of the way to a lower sample,
-	normalRise = 0.003    // but rises by at most this share, lest a creeping queue become normal
-	usualGain  = 1.0 / 16 // how quickly the usual number in flight follows the present one
+	normalFall = 1.0 / 4     // the normal latency moves this share of the way to a lower sample,
+	normalRise = 0.003       // but rises by at most this share, lest a creeping queue become normal
+	usualGain  = 1.0 / 16    // how quickly the usual number in flight follows the present one,
+	slowSample = time.Second // unless requests take this long, which makes samples too rare to smooth
 
 	lateFactor   = 1.75 // a request is late after this many times the normal latency
 	onTimeCredit = 2    // a late request scores 1 and one on time takes off this much,
@@ -145,7 +146,11 @@ func (a *algorithm) learnNormal(mean time.Duration) {
 	if a.phase == watching || mean < a.normal {
 		a.normal += time.Duration(min(normalFall*float64(mean-a.normal), normalRise*float64(a.normal)))
 	}
-	if a.phase == watching && mean < a.lateAfter() {
+	switch {
+	case a.phase != watching || mean >= a.lateAfter():
+	case mean > slowSample:
+		a.usual = float64(a.flight.count)
+	default:
 		a.usual += usualGain * min(float64(a.flight.count)-a.usual, a.usual+alarmSlack)
 	}
 }

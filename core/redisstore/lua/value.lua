@@ -49,5 +49,5 @@ local function write(key, value, last)
   end
   local seconds = ceil((last - now) / 1e6) + 1 -- a TTL may start from just before TIME
   ttls[seconds] = ttls[seconds] or format('%d', seconds)
-  redis.call('SET', key, value, 'EX', ttls[seconds])
+  redis.call('SETEX', key, ttls[seconds], value)
 end

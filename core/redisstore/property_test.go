@@ -1,0 +1,149 @@
+package redisstore_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/sluice/sluice/core"
+)
+
+// TestAgreesWithMemory makes the same calls on both stores, and compares all that they answer.
+func TestAgreesWithMemory(t *testing.T) {
+	onEachServer(t, func(t *testing.T, addr string) {
+		rapid.Check(t, func(t *rapid.T) {
+			rapid.SyncTest(t, func(t *rapid.T) {
+				shapes := rapid.SliceOfNDistinct(shapeGen, 1, 3, func(s shape) string { return s.name }).Draw(t, "shapes")
+				p := &pair{shapes: shapes}
+				cfg := core.Config{Name: "api", Policy: p.policy(t), Plans: core.Plans{"pro": p.policy(t)}}
+				p.limiters[0] = core.MustNew(cfg)
+				cfg.Store = openVirtual(t, addr, 0)
+				p.limiters[1] = core.MustNew(cfg)
+				t.Repeat(map[string]func(*rapid.T){
+					"acquire": p.acquire, "acquire again": p.acquire, "settle": p.settle,
+					"sleep": sleep, "update": p.update, "reset": p.reset, "peek": p.peek,
+				})
+			})
+		})
+	})
+}
+
+// A shape draws limits that share their usage.
+type shape struct {
+	name  string
+	limit func(*rapid.T) core.Limit
+}
+
+var (
+	numberGen = rapid.OneOf(rapid.IntRange(1, 7), rapid.IntRange(1, 1000), rapid.IntRange(1e12-9, 1e12))
+	costGen   = rapid.OneOf(rapid.Just(1), rapid.IntRange(0, 4), rapid.IntRange(0, 2000), rapid.IntRange(0, 2e12))
+	periodGen = rapid.SampledFrom([]time.Duration{time.Second, 7*time.Second + 13, time.Hour, 30 * 24 * time.Hour})
+	// A sliding window merges records on a grid. For these periods both stores' grids fall together.
+	windowGen = rapid.SampledFrom([]time.Duration{3 * time.Second, time.Minute, time.Hour})
+
+	shapeGen = rapid.Custom(func(t *rapid.T) shape {
+		per, window := periodGen.Draw(t, "period"), windowGen.Draw(t, "window")
+		n := func(t *rapid.T, from, to int) int { return rapid.IntRange(from, to).Draw(t, "n") }
+		s := rapid.SampledFrom([]shape{
+			{"token", func(t *rapid.T) core.Limit {
+				rate := numberGen.Draw(t, "rate")
+				return core.TokenBucket(rate, per).Burst(n(t, 1, min(rate*5, 1e12)))
+			}},
+			{"leaky", func(t *rapid.T) core.Limit { return core.LeakyBucket(n(t, 1, 1000), per).Queue(n(t, 0, 9)) }},
+			{"fixed", func(t *rapid.T) core.Limit { return core.FixedWindow(numberGen.Draw(t, "n"), window) }},
+			{"aligned", func(t *rapid.T) core.Limit {
+				return core.FixedWindow(n(t, 1, 9), window).Aligned(time.FixedZone("", 19800))
+			}},
+			{"sliding", func(t *rapid.T) core.Limit { return core.SlidingWindow(n(t, 1, 32), window) }},
+			{"sliding", func(t *rapid.T) core.Limit { return core.SlidingWindow(n(t, 33, 5000), window) }},
+			{"semaphore", func(t *rapid.T) core.Limit { return core.Semaphore(n(t, 1, 4)) }},
+		}).Draw(t, "kind")
+		if rapid.IntRange(0, 4).Draw(t, "shadow") < 4 {
+			return s
+		}
+		return shape{s.name + " shadow", func(t *rapid.T) core.Limit { return s.limit(t).Shadow() }}
+	})
+)
+
+// A pair is a limiter in memory and one on Redis.
+type pair struct {
+	shapes   []shape
+	limiters [2]*core.Limiter
+	permits  [][2]*core.Permit
+}
+
+func (p *pair) policy(t *rapid.T) (policy core.Policy) {
+	for _, s := range p.shapes {
+		policy = append(policy, s.limit(t))
+	}
+	return policy
+}
+
+func (p *pair) agree(t *rapid.T, answer func(i int, l *core.Limiter) string) {
+	inMemory := answer(0, p.limiters[0])
+	equal(t, "on Redis, against memory", answer(1, p.limiters[1]), inMemory)
+}
+
+func drawRequest(t *rapid.T) core.Request {
+	return core.Request{
+		Key:  rapid.SampledFrom([]string{"a", "a", "b"}).Draw(t, "key"),
+		Plan: rapid.SampledFrom([]string{"", "", "pro"}).Draw(t, "plan"),
+		Cost: costGen.Draw(t, "cost"),
+	}
+}
+
+func (p *pair) acquire(t *rapid.T) {
+	req := drawRequest(t)
+	// With no time to wait, a leaky bucket never moves the clock between the two calls.
+	ctx, cancel := context.WithTimeout(t.Context(), time.Nanosecond)
+	defer cancel()
+	var permits [2]*core.Permit
+	p.agree(t, func(i int, l *core.Limiter) string {
+		permit, err := l.Acquire(ctx, req)
+		permits[i] = &permit
+		if refused, ok := errors.AsType[*core.RefusedError](err); ok {
+			return fmt.Sprint(err, refused.Usages())
+		}
+		return fmt.Sprint(err, permit.Usages())
+	})
+	p.permits = append(p.permits, permits)
+}
+
+func (p *pair) settle(t *rapid.T) {
+	if len(p.permits) == 0 {
+		t.Skip("no permit")
+	}
+	permits := p.permits[len(p.permits)-1-rapid.IntRange(0, len(p.permits)-1).Draw(t, "permit")]
+	cost := rapid.OneOf(rapid.Just(0), costGen).Draw(t, "true cost")
+	for _, permit := range permits {
+		permit.SetCost(cost)
+		permit.Release()
+	}
+	p.peek(t)
+}
+
+func (p *pair) peek(t *rapid.T) {
+	req := drawRequest(t)
+	p.agree(t, func(_ int, l *core.Limiter) string { return fmt.Sprint(l.Peek(t.Context(), req)) })
+}
+
+func (p *pair) reset(t *rapid.T) {
+	req := drawRequest(t)
+	p.agree(t, func(_ int, l *core.Limiter) string { return fmt.Sprint(l.Reset(t.Context(), req)) })
+}
+
+func (p *pair) update(t *rapid.T) {
+	policy, plans := p.policy(t), core.Plans{"pro": p.policy(t)}
+	for _, l := range p.limiters {
+		must(t, l.Update(policy, plans))
+	}
+}
+
+func sleep(t *rapid.T) {
+	unit := rapid.SampledFrom([]time.Duration{time.Microsecond, 10 * time.Millisecond, time.Second, time.Minute}).Draw(t, "unit")
+	time.Sleep(unit * time.Duration(rapid.IntRange(1, 99).Draw(t, "units")))
+}
