@@ -22,15 +22,20 @@ type model struct {
 }
 
 type event struct {
-	at   time.Time
-	cost int
+	at     time.Time
+	cost   int
+	tokens big.Rat // token bucket: in use just after it
+}
+
+func (m *model) refill(d time.Duration) *big.Rat {
+	return new(big.Rat).Mul(big.NewRat(int64(d), int64(m.limit.Period())), big.NewRat(int64(m.limit.N()), 1))
 }
 
 func (m *model) advance(now time.Time) {
 	per := m.limit.Period()
 	switch m.limit.Kind() {
 	case "token":
-		refill := new(big.Rat).Mul(big.NewRat(int64(now.Sub(m.last)), int64(per)), big.NewRat(int64(m.limit.N()), 1))
+		refill := m.refill(now.Sub(m.last))
 		m.last = now
 		m.addTokens(refill.Neg(refill))
 	case "fixed":
@@ -66,9 +71,10 @@ func (m *model) weight(cost int) int {
 }
 
 func (m *model) charge(now time.Time, cost int) *event {
-	e := &event{now, m.weight(cost)}
+	e := &event{at: now, cost: m.weight(cost)}
 	if m.limit.Kind() == "token" {
 		m.addTokens(big.NewRat(int64(cost), 1))
+		e.tokens.Set(&m.tokens)
 	} else {
 		m.events = append(m.events, e)
 	}
@@ -79,7 +85,7 @@ func (m *model) settle(now time.Time, e *event, cost int) {
 	switch {
 	case m.limit.Kind() == "concurrent":
 		e.cost = 0
-	case cost > e.cost || m.limit.Kind() == "token":
+	case cost > e.cost || m.limit.Kind() == "token" && m.refill(now.Sub(e.at)).Cmp(&e.tokens) < 0:
 		m.charge(now, cost-e.cost)
 	default:
 		e.cost = cost

@@ -75,9 +75,12 @@ func byThroughput(a, b result) int { return cmp.Compare(a.perSecond, b.perSecond
 
 // warmUp uses every key once, which also opens connections and loads scripts.
 func (c contestant) warmUp(keys []string) error {
+	if err := c.expect(true, keys[0]); err != nil { // alone, or NOSCRIPT replies would trip go-zero's breaker
+		return err
+	}
 	const callers = 64
 	return together(callers, func(caller int) error {
-		for i := caller; i < len(keys); i += callers {
+		for i := 1 + caller; i < len(keys); i += callers {
 			if err := c.expect(true, keys[i]); err != nil {
 				return err
 			}

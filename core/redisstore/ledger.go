@@ -127,7 +127,11 @@ func (l *ledger) Reset(ctx context.Context, key string, set *limits.Set) error {
 		return nil
 	}
 	call := &store.Call{Key: key, LocalKey: l.Local.Key(key), Set: set}
-	return l.ask(ctx, op{verb: reset, set: set}, call, func(cause error, _ bool) error { return unavailable(cause) })
+	err := l.ask(ctx, op{verb: reset, set: set}, call, func(cause error, _ bool) error { return unavailable(cause) })
+	if err == nil {
+		l.Local.Reset(call.LocalKey, set)
+	}
+	return err
 }
 
 func (l *ledger) Down() bool { return l.store.down() }

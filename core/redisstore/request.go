@@ -120,7 +120,7 @@ func (r *request) mark() {
 			mark = r.ledger.Local.Held(r.call.LocalKey, s)
 			r.clears = r.clears && mark == 0
 		} else if r.amount != 0 && r.call.Readings[i].Wait == 0 {
-			mark = (r.call.At + r.call.Readings[i].Full) / microsecond
+			mark = micros(r.call.At + r.call.Readings[i].Full)
 		}
 		r.marks = r.marks.with(mark)
 	}

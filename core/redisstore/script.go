@@ -14,7 +14,7 @@ import (
 var luaFiles embed.FS
 
 var (
-	scriptText = joinLua("prelude", "bucket", "window", "semaphore", "value", "batch")
+	scriptText = joinLua("prelude", "value", "bucket", "window", "semaphore", "batch")
 	scriptHash = redis.NewScript(scriptText).Hash()
 )
 

@@ -22,6 +22,23 @@ var changeCases = map[string]func(*subject){
 		s.at(30 * time.Minute)
 		s.passes(1, 2)
 	},
+	"a smaller plan does not refill a larger one": func(s *subject) {
+		s.configure(core.Config{Policy: core.Policy{core.PerSecond(1).Burst(100)}, Plans: core.Plans{"small": {core.PerSecond(2)}}})
+		visitSmall := func() {
+			_, _ = s.Acquire(s.Context(), core.Request{Key: key, Plan: "small"}) // admitted or not
+		}
+		s.passes(100, 100)
+		visitSmall()
+		s.passes(0, 10)
+		visitSmall()
+		s.at(10 * time.Second) // the small bucket has long been full
+		visitSmall()
+		s.remain(10)
+		s.passes(10, 100)
+		visitSmall()
+		equal(s, "Reset", s.Reset(s.Context(), core.Request{Key: key}), nil)
+		s.passes(100, 101)
+	},
 	"usage carries over in every kind": func(s *subject) {
 		policy := func(n int) core.Policy {
 			return core.Policy{core.PerHour(n), core.FixedWindow(n, time.Hour), core.SlidingWindow(n, time.Hour), core.Semaphore(n)}

@@ -50,6 +50,14 @@ var costCases = map[string]func(*subject){
 		settle(permit, 0)
 		s.passes(5, 10)
 	},
+	"tokens that have come back are not refunded again": func(s *subject) {
+		s.with(core.PerSecond(5))
+		permit := s.acquire(5)
+		s.at(time.Second)
+		s.passes(5, 10)
+		settle(permit, 0)
+		s.passes(0, 10)
+	},
 	"a refund never credits a later window": func(s *subject) {
 		s.with(core.FixedWindow(3, time.Minute), core.SlidingWindow(3, time.Minute), core.FixedWindow(3, time.Minute).Aligned(time.UTC))
 		permit := s.acquire(2)

@@ -1,6 +1,7 @@
 package limits
 
 import (
+	"fmt"
 	"hash/maphash"
 	"time"
 )
@@ -12,6 +13,11 @@ type Spec struct {
 	ID     string // what its state is stored under: the same for limits of one shape
 	Salt   uint64 // a hash of ID, good within this process
 	Hidden bool   // it is no limit of the user's, but bounds a queue
+
+	// Aside is what a bucket's state is stored under when a smaller one has capped it. Its ID has the
+	// numbers too, and its Family, like that of any other Spec, is the ID without them.
+	Aside  *Spec
+	Family string
 
 	unit, full Span    // buckets: the time that one token takes, and that all of them take
 	period     int64   // buckets: the time that N tokens take
@@ -38,7 +44,7 @@ func (s *Spec) Places() *Spec {
 }
 
 func compile(d Def, name, id string) *Spec {
-	s := &Spec{Def: d, Name: name, ID: id, Salt: maphash.String(saltSeed, id), capacity: d.Capacity()}
+	s := &Spec{Def: d, Name: name, ID: id, Family: id, Salt: maphash.String(saltSeed, id), capacity: d.Capacity()}
 	s.shareScale = 1 / float64(s.capacity)
 	if d.isBucket() {
 		s.period = int64(d.Per)
@@ -47,6 +53,10 @@ func compile(d Def, name, id string) *Spec {
 		}
 		s.unit, s.full = s.timeFor(1), s.timeFor(s.capacity)
 		s.shareScale = 1 / float64(s.full.Ns)
+
+		aside := *s
+		aside.ID = fmt.Sprintf("%s@%d:%d", id, d.N, s.capacity)
+		aside.Salt, s.Aside = maphash.String(saltSeed, aside.ID), &aside
 	}
 	return s
 }

@@ -32,12 +32,18 @@ func (s *Spec) Advance(st *State, now int64) {
 	}
 }
 
-// Adopt carries usage over from a limit of the same shape, capped at this one. Only buckets need
-// it: their state is a time, which means another amount at another rate.
-func (s *Spec) Adopt(st *State, from *Spec, now int64) {
-	if s.isBucket() && (from.N != s.N || from.capacity != s.capacity) {
-		st.setBacklog(now, s.rescale(st.backlog(now), from.N))
+// Adopt carries usage over from a limit of the same shape, and reports whether it had to be capped at
+// this one. Only buckets need it: their state is a time, which means another amount at another rate.
+func (s *Spec) Adopt(st *State, from *Spec, now int64) (capped bool) {
+	if !s.isBucket() || from.N == s.N && from.capacity == s.capacity {
+		return false
 	}
+	backlog := s.rescale(st.backlog(now), from.N)
+	if capped = s.less(backlog, s.full).Ns > 0; capped {
+		backlog = s.full
+	}
+	st.setBacklog(now, backlog)
+	return capped
 }
 
 // Wait returns how long until the cost is admitted: 0 for now, or Never. A leaky bucket admits a
@@ -85,13 +91,14 @@ func (s *Spec) Charge(st *State, now, cost int64) {
 }
 
 // Amend changes an earlier charge by delta. The receipt is the State's Until just after that
-// charge: it tells the window that was charged from later ones.
+// charge: it tells the window that was charged from later ones, and when a bucket had the tokens back
+// anyway. Without that, permits that are held long enough could be refunded into any size of burst.
 func (s *Spec) Amend(st *State, now, delta, receipt int64) {
 	switch {
 	case !s.Timed():
 	case delta > 0:
 		s.Charge(st, now, delta)
-	case s.Kind == Token:
+	case s.Kind == Token && receipt > now:
 		st.setBacklog(now, s.less(st.backlog(now), s.TimeFor(-delta)))
 	case s.Kind == Fixed && st.Until == receipt:
 		st.uncount(now, -delta)

@@ -106,9 +106,6 @@ func (s *Spec) tokensIn(backlog Span) int64 {
 // rescale converts a backlog built up at fromN per period. A token is as many ticks at any rate.
 func (s *Spec) rescale(backlog Span, fromN int64) Span {
 	backlog = s.span(backlog.ticks(fromN))
-	if s.less(s.full, backlog).Ns == 0 {
-		return s.full
-	}
 	if s.Kind == Leaky {
 		backlog.Spare = 0 // its slots fall on whole nanoseconds
 	}

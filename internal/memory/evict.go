@@ -2,6 +2,7 @@ package memory
 
 import (
 	"math"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/limits"
 )
@@ -15,12 +16,12 @@ const evictionSample = 6
 //
 // It stops looking once it has an entry that has used no more than the newcomer. So a flood of
 // one-off keys is cheap to absorb, and pushes out only its own kind.
-func (sh *shard) evictFor(seg *segment, newcomer *cell) bool {
+func (sh *shard) evictFor(seg *segment, newcomer *cell, ofShape *atomic.Int64) bool {
 	lightEnough := newcomer.spec.Share(newcomer.Until, newcomer.Count, sh.now)
 	victim, least, seen := -1, math.Inf(1), 0
 	i := seg.home(entryHash(newcomer.key, newcomer.spec))
 	for range seg.entries {
-		if e := &seg.entries[i]; e.hash != 0 && e.until != limits.Held && sh.specs.at(e.specID()).Salt == newcomer.spec.Salt {
+		if e := &seg.entries[i]; e.hash != 0 && e.until != limits.Held && sh.specs.refs[e.specID()].ofShape == ofShape {
 			if share := sh.specs.at(e.specID()).Share(e.until, e.count(), sh.now); share < least {
 				victim, least = i, share
 			}

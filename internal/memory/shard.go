@@ -16,7 +16,7 @@ type shard struct {
 	admitted, refused, evicted uint64
 	sweepAt                    int64
 	sweepFrom                  uint64 // a hash in the segment to sweep next
-	_                          uint64
+	asideUntil                 int64  // when the last state that was set aside expires
 
 	dir    []*segment // by the top bits of the hash; neighbours may share a segment
 	specs  specTable
@@ -29,6 +29,10 @@ type cell struct {
 	key   Key
 	spec  *limits.Spec
 	entry *entry // nil if the key is not stored
+
+	// What saving it must do besides: see carry.go.
+	capped    *cell
+	takenBack *entry
 }
 
 func entryHash(key Key, s *limits.Spec) uint64 { return (uint64(key) ^ s.Salt) | 1 }
@@ -49,8 +53,7 @@ func (sh *shard) find(hash uint64) *entry {
 func (sh *shard) load(c *cell) {
 	s := c.spec
 	if sh.loadAsStored(c); c.spec != s {
-		s.Adopt(&c.State, c.spec, sh.now)
-		c.spec = s
+		sh.carryOver(c, s)
 	}
 }
 
@@ -60,25 +63,33 @@ func (sh *shard) loadAsStored(c *cell) {
 	e := sh.find(entryHash(c.key, c.spec))
 	if e == nil {
 		c.Until = sh.now
+		sh.takeBack(c)
 		return
 	}
 	c.entry, c.Until, c.Count = e, e.until, e.count()
-	if e.until > sh.now {
+	inUse := e.until > sh.now
+	if inUse {
 		c.spec = sh.specs.at(e.specID())
 	}
-	if !hasExtra(c.spec) {
+	if hasExtra(c.spec) {
+		// Advancing changes the Extra in place, so the entry must follow even if the cell is never saved.
+		c.Extra = sh.extras[e.hash]
 		c.spec.Advance(&c.State, sh.now)
-		return
+		e.set(c.Until, c.Count, e.specID())
+	} else {
+		c.spec.Advance(&c.State, sh.now)
 	}
-	// Advancing changes the Extra in place, so the entry must follow even if the cell is never saved.
-	c.Extra = sh.extras[e.hash]
-	c.spec.Advance(&c.State, sh.now)
-	e.set(c.Until, c.Count, e.specID())
+	if !inUse {
+		sh.takeBack(c)
+	}
 }
 
 func hasExtra(s *limits.Spec) bool { return s.Kind == limits.Sliding || s.Kind == limits.Leaky }
 
 func (t *Table) save(sh *shard, c *cell) {
+	if c.takenBack != nil {
+		c.takenBack.until = sh.now
+	}
 	e := c.entry
 	switch {
 	case e == nil && c.Until <= sh.now:
@@ -99,6 +110,9 @@ func (t *Table) save(sh *shard, c *cell) {
 		}
 		sh.extras[e.hash] = c.Extra
 	}
+	if c.capped != nil {
+		t.setAside(sh, c.capped)
+	}
 }
 
 // insert returns a new entry for the cell, evicting another if its shape has all that it may.
@@ -108,7 +122,7 @@ func (t *Table) insert(sh *shard, c *cell, ofShape *atomic.Int64) *entry {
 		sh.dir = []*segment{{entries: newEntries(0)}}
 	}
 	seg := sh.dir[sh.dirIndex(hash)]
-	if ofShape.Load() < t.maxKeys || !sh.evictFor(seg, c) {
+	if ofShape.Load() < t.maxKeys || !sh.evictFor(seg, c, ofShape) {
 		ofShape.Add(1)
 	}
 	if seg.crowded() {

@@ -37,7 +37,7 @@ func (t *specTable) ref(s *limits.Spec, counts *sync.Map) specID {
 			t.ids = map[*limits.Spec]specID{}
 		}
 		id = specID(free)
-		ofShape, _ := counts.LoadOrStore(s.ID, new(atomic.Int64))
+		ofShape, _ := counts.LoadOrStore(s.Family, new(atomic.Int64))
 		t.ids[s], t.refs[id] = id, specRef{spec: s, ofShape: ofShape.(*atomic.Int64)}
 	}
 	t.refs[id].entries++

@@ -11,6 +11,7 @@ package memory
 import (
 	"hash/maphash"
 	"math/bits"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,7 +30,7 @@ type Table struct {
 	epoch   time.Time
 	shards  []shard
 	maxKeys int64
-	counts  sync.Map // the entries of each shape: Spec.ID to *atomic.Int64
+	counts  sync.Map // the entries of each shape: Spec.Family to *atomic.Int64
 }
 
 // New returns an empty table that will hold up to maxKeys keys for each shape of limit.
@@ -153,9 +154,12 @@ func (t *Table) Settle(key Key, set *limits.Set, at int64, readings []limits.Rea
 func (t *Table) Reset(key Key, set *limits.Set) {
 	sh := t.lock(key)
 	defer sh.mu.Unlock()
-	for _, s := range set.Specs {
-		if e := sh.find(entryHash(key, s)); e != nil && s.Kind != limits.Semaphore {
-			e.until = sh.now
+	for _, stored := range sh.specs.refs { // which include those of states that were set aside
+		s := stored.spec
+		if s != nil && s.Timed() && slices.ContainsFunc(set.Specs, func(named *limits.Spec) bool { return named.Family == s.Family }) {
+			if e := sh.find(entryHash(key, s)); e != nil {
+				e.until = sh.now
+			}
 		}
 	}
 }

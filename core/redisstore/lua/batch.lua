@@ -32,6 +32,7 @@ local function reset(limits)
   for _, limit in ipairs(limits) do
     if not limit.holder then -- held slots stay held
       forget(limit)
+      repeat until not removeOther(limit.shape .. '@')
     end
   end
 end
@@ -64,14 +65,14 @@ for a = 1, #ARGV do
     k = k + 1
     local key = KEYS[k]
     local before = written[key] or stored[k] or ''
-    local others, last = decode(limits, before)
+    decode(limits, before)
     for i = 1, width do
       limits[i].methods.open(limits[i], settling)
     end
     for _ = 1, times do
       apply(limits)
     end
-    local after, ends = encode(limits, others, last)
+    local after, ends = encode(limits)
     if after ~= before and verb ~= 'look' then
       write(key, after, ends)
       written[key] = after

@@ -1,5 +1,6 @@
 -- A bucket's till is when it is full again, rounded up. Its count is the spare: by how much, in
 -- 1/(1000 n) of a microsecond. Its detail is the numbers that it was last used with, " n:capacity".
+-- A state that smaller numbers have capped is set aside, under the shape "shape@n:capacity".
 function kinds.bucket()
   -- Returns q and r such that a * b = q * d + r, for a product that a double cannot hold.
   local function muldiv(a, b, d)
@@ -50,6 +51,26 @@ function kinds.bucket()
     return backlog < time or backlog == time and limit.count >= spare
   end
 
+  local function asideShape(limit)
+    return limit.shape .. '@' .. sub(limit.detail, 2)
+  end
+
+  local function carryOver(limit, from)
+    local backlog, spare = rescale(limit, limit.till - now, limit.count, from, limit.n)
+    if backlog > limit.full or backlog == limit.full and spare < limit.fullSpare then
+      addOther(asideShape(limit), limit.till, limit.count)
+      backlog, spare = limit.full, limit.fullSpare
+    end
+    limit.till, limit.count = now + backlog, spare
+  end
+
+  local function takeBack(limit)
+    local till, spare = removeOther(asideShape(limit) .. ' ')
+    if till and spare < limit.n * 1000 and within(limit, till - now, spare) then
+      limit.till, limit.count = till, spare
+    end
+  end
+
   local bucket = {}
 
   function bucket.new(t, settling)
@@ -75,13 +96,12 @@ function kinds.bucket()
     elseif settling then
       return
     else
-      local backlog, spare = rescale(limit, limit.till - now, limit.count, n, limit.n)
-      limit.till, limit.count = now + backlog, spare
-      if not within(limit, limit.full, limit.fullSpare) then
-        limit.till, limit.count = now + limit.full, limit.fullSpare
-      end
+      carryOver(limit, n)
     end
     limit.detail = limit.numbers
+    if others ~= '' then
+      takeBack(limit)
+    end
   end
 
   function bucket.fits(limit)
@@ -92,10 +112,11 @@ function kinds.bucket()
     add(limit, limit.step, limit.stepSpare, limit.n)
   end
 
-  -- It goes by the stored numbers, so that an old permit does not bring a replaced limit back.
+  -- It goes by the stored numbers, so that an old permit does not bring a replaced limit back. The mark
+  -- is the till just after the charge: from then on the bucket had the tokens back anyway.
   function bucket.settle(limit)
     local n, sign = storedN(limit), limit.amount < 0 and -1 or 1
-    if sign < 0 and limit.leaky then
+    if sign < 0 and (limit.leaky or limit.mark <= now) then
       return
     end
     local tokens = min(sign * limit.amount, EXACT)

@@ -2,10 +2,14 @@
 
 local SECTION = '^([^ ]+) (%d+) (%d+)([^;]*);()'
 
--- Gives each limit its state. Returns the other live sections, untouched, and when the last one ends.
--- Whatever is not a section counts as no usage, so that a foreign value harms no other key.
+-- Of the value at hand: the live sections of limits that the op does not name, and when the last ends.
+local others, othersEnd
+
+-- Gives each limit its state. Whatever is not a section counts as no usage, so that a foreign value
+-- harms no other key.
 local function decode(limits, value)
-  local others, last, at = '', now, 1
+  local at = 1
+  others, othersEnd = '', now
   for i = 1, #limits do
     local limit = limits[i]
     limit.till, limit.count, limit.detail, limit.charged = now, 0, '', 0
@@ -21,16 +25,30 @@ local function decode(limits, value)
       if limit then
         limit.till, limit.count, limit.detail = till, tonumber(count), detail
       else
-        others, last = others .. sub(value, at, after - 1), max(last, till)
+        others, othersEnd = others .. sub(value, at, after - 1), max(othersEnd, till)
       end
     end
     at = after
   end
-  return others, last
+end
+
+local function addOther(shape, till, count)
+  others, othersEnd = others .. shape .. format(' %d %d;', till, count), max(othersEnd, till)
+end
+
+-- Removes the first of the others that starts with the prefix, and returns its till and count.
+local function removeOther(prefix)
+  local at = string.find(';' .. others, ';' .. prefix, 1, true)
+  if at then
+    local _, till, count, _, after = match(others, SECTION, at)
+    others = sub(others, 1, at - 1) .. sub(others, after)
+    return tonumber(till), tonumber(count)
+  end
 end
 
 -- Adds the limits' sections to the others. Returns the value, and when its last section ends.
-local function encode(limits, value, last)
+local function encode(limits)
+  local value, last = others, othersEnd
   for i = 1, #limits do
     local limit = limits[i]
     if limit.till > now then
