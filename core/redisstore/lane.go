@@ -27,8 +27,12 @@ type lane struct {
 	wake     chan struct{}
 	failures int // batches in a row; only the lane's goroutine touches it
 
+	answering sync.Mutex // is held to deliver a batch or to time requests out, and taken before mu
+
 	mu      sync.Mutex
+	away    []*request // the batch that Redis has
 	pending []*request
+	watched bool  // timeOut is due to run
 	running bool  // it has a goroutine
 	idle    bool  // which waits on wake
 	outage  error // while set, no request is taken
@@ -45,6 +49,7 @@ func (ln *lane) submit(r *request) error {
 		return errBacklog
 	}
 	ln.pending = append(ln.pending, r)
+	ln.watch(r)
 	if !ln.running {
 		ln.running = true
 		go ln.run()
@@ -60,7 +65,7 @@ func (ln *lane) next(timer *time.Timer) []*request {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
 	if len(ln.pending) == 0 {
-		ln.idle = true
+		ln.away, ln.idle = nil, true
 		ln.mu.Unlock()
 		timer.Reset(linger)
 		select {
@@ -76,7 +81,7 @@ func (ln *lane) next(timer *time.Timer) []*request {
 	n := min(len(ln.pending), maxBatch)
 	batch := slices.Clone(ln.pending[:n])
 	ln.pending = slices.Delete(ln.pending, 0, n)
-	ln.running = n > 0
+	ln.away, ln.running = batch, n > 0
 	return batch
 }
 
@@ -107,17 +112,25 @@ func (ln *lane) carry(runs []*run) bool {
 	if !takeover.Stop() {
 		return false
 	}
-	var failure error
-	for _, r := range runs {
-		failure = cmp.Or(failure, r.err)
-		r.deliver()
-	}
-	if failure == nil {
+	if failure := ln.deliver(runs); failure == nil {
 		ln.failures = 0
 	} else {
 		ln.recover(failure)
 	}
 	return true
+}
+
+func (ln *lane) deliver(runs []*run) (failure error) {
+	ln.answering.Lock()
+	defer ln.answering.Unlock()
+	ln.mu.Lock()
+	ln.away = nil // its requests are about to be recycled
+	ln.mu.Unlock()
+	for _, r := range runs {
+		failure = cmp.Or(failure, r.err)
+		r.deliver()
+	}
+	return failure
 }
 
 // halt turns away the pending requests, and all that come until resume.

@@ -42,11 +42,11 @@ func (l *ledger) Take(ctx context.Context, call *store.Call) error {
 	if l.knownRefused(call) {
 		return nil
 	}
-	return l.decide(ctx, take, call, memory.Charge)
+	return l.decide(ctx, take, call)
 }
 
 func (l *ledger) Look(ctx context.Context, call *store.Call) error {
-	return l.decide(ctx, look, call, memory.Look)
+	return l.decide(ctx, look, call)
 }
 
 func (l *ledger) knownRefused(call *store.Call) bool {
@@ -64,26 +64,37 @@ func shapedKey(call *store.Call) memory.Key {
 	return key
 }
 
-func (l *ledger) decide(ctx context.Context, v verb, call *store.Call, mode memory.Mode) error {
-	alone := func() {
-		call.At, call.Admitted = l.Local.Take(call.LocalKey, call.Set, call.Cost, call.Patience, mode, call.Readings)
-	}
+func (l *ledger) decide(ctx context.Context, v verb, call *store.Call) error {
 	if width(call.Set) == 0 {
-		alone()
+		l.decideAlone(v, call)
 		return nil
 	}
-	o := op{verb: v, set: call.Set, amount: call.Cost, patience: call.Patience, holder: l.holder}
-	return l.ask(ctx, o, call, func(cause error, sent bool) (err error) {
-		if l.FailClosed || errors.Is(cause, errBacklog) {
-			err = unavailable(cause)
-		} else {
-			alone()
-		}
-		if v == take && (sent || call.Admitted) {
-			l.leases.add(call, sent)
-		}
-		return err
-	})
+	return l.ask(ctx, op{verb: v, set: call.Set, amount: call.Cost, patience: call.Patience, holder: l.holder}, call)
+}
+
+func (l *ledger) decideAlone(v verb, call *store.Call) {
+	mode := memory.Charge
+	if v == look {
+		mode = memory.Look
+	}
+	call.At, call.Admitted = l.Local.Take(call.LocalKey, call.Set, call.Cost, call.Patience, mode, call.Readings)
+}
+
+// withoutRedis gives the outcome of an op that Redis has not answered. If sent, it may yet act on it.
+func (l *ledger) withoutRedis(o *op, call *store.Call, cause error, sent bool) (err error) {
+	switch {
+	case o.verb == settle:
+		l.settleAlone(call, o.amount, false)
+		l.leases.drop(call, false)
+	case o.verb == reset || l.FailClosed || errors.Is(cause, errBacklog):
+		err = unavailable(cause)
+	default:
+		l.decideAlone(o.verb, call)
+	}
+	if o.verb == take && (sent || call.Admitted) {
+		l.leases.add(call, sent)
+	}
+	return err
 }
 
 // unavailable keeps the cause as text only, so that a failure of Redis is never taken for the error of
@@ -91,29 +102,24 @@ func (l *ledger) decide(ctx context.Context, v verb, call *store.Call, mode memo
 func unavailable(cause error) error { return fmt.Errorf("%w: %s", store.ErrUnavailable, cause.Error()) }
 
 func (l *ledger) Settle(call *store.Call, delta int64, free bool) {
+	if free {
+		l.settleAlone(call, 0, true)
+	}
+	if _, shared := call.Receipt.(copiedAt); !shared && delta < 0 { // Redis may never have had the charge
+		l.settleAlone(call, delta, false)
+		delta = 0
+	}
+	if width(call.Set) > 0 && (delta != 0 || free) {
+		_ = l.ask(context.Background(), op{verb: settle, set: call.Set, amount: delta, holder: l.holder}, call) // never fails
+	}
+}
+
+func (l *ledger) settleAlone(call *store.Call, delta int64, free bool) {
 	at, shared := call.Receipt.(copiedAt)
 	if !shared {
 		at = copiedAt(call.At)
 	}
-	alone := func(delta int64, free bool) {
-		l.Local.Settle(call.LocalKey, call.Set, int64(at), call.Readings, delta, free)
-	}
-	if free {
-		alone(0, true)
-	}
-	if !shared && delta < 0 { // Redis may never have had the charge
-		alone(delta, false)
-		delta = 0
-	}
-	if width(call.Set) == 0 || delta == 0 && !free {
-		return
-	}
-	o := op{verb: settle, set: call.Set, amount: delta, holder: l.holder}
-	_ = l.ask(context.Background(), o, call, func(error, bool) error { // which leaves no error
-		alone(delta, false)
-		l.leases.drop(call, false)
-		return nil
-	})
+	l.Local.Settle(call.LocalKey, call.Set, int64(at), call.Readings, delta, free)
 }
 
 // unattended returns a request that settles the call, and that nobody waits for.
@@ -127,7 +133,7 @@ func (l *ledger) Reset(ctx context.Context, key string, set *limits.Set) error {
 		return nil
 	}
 	call := &store.Call{Key: key, LocalKey: l.Local.Key(key), Set: set}
-	err := l.ask(ctx, op{verb: reset, set: set}, call, func(cause error, _ bool) error { return unavailable(cause) })
+	err := l.ask(ctx, op{verb: reset, set: set}, call)
 	if err == nil {
 		l.Local.Reset(call.LocalKey, set)
 	}

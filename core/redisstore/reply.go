@@ -29,7 +29,7 @@ func (r *run) deliver() {
 	}
 	receipt := any(r.copy(outcomes))
 	for turn, req := range r.requests {
-		req.finish(nil, func() {
+		req.finish(func() {
 			switch req.verb {
 			case take, look:
 				req.call.Receipt = receipt

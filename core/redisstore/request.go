@@ -2,7 +2,7 @@ package redisstore
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,21 +10,18 @@ import (
 	"github.com/sluice/sluice/internal/store"
 )
 
-var errTimeout = errors.New("no reply from Redis within Options.Timeout")
-
 // A request is one call on its way to Redis and back.
 type request struct {
 	op
 	address
-	ledger *ledger
-	clears bool // it tells Redis that the ledger holds no slots
+	ledger   *ledger
+	deadline time.Duration // on the Store's clock
+	clears   bool          // it tells Redis that the ledger holds no slots
 
 	mu    sync.Mutex
 	call  *store.Call // gets the answer; once the caller has left, a stand-in for the caller's own
 	stage stage
-
-	done  chan error
-	timer *time.Timer
+	done  chan error // gets the outcome when the stage ceases to be waiting
 }
 
 // A stage says where a request's caller is.
@@ -39,62 +36,57 @@ const (
 )
 
 // ask sends a request and waits for its answer, at most for the timeout. When Redis gives none, the
-// outcome is that of otherwise, which is told why and whether Redis may yet act on the request.
-func (l *ledger) ask(ctx context.Context, o op, call *store.Call, otherwise func(cause error, sent bool) error) error {
+// outcome is that of withoutRedis.
+func (l *ledger) ask(ctx context.Context, o op, call *store.Call) (err error) {
 	s := l.store
 	r, _ := s.requests.Get().(*request)
 	if r == nil {
-		r = &request{done: make(chan error, 1), timer: time.NewTimer(s.opts.Timeout)}
+		r = &request{done: make(chan error, 1)}
 	}
 	r.op, r.address, r.ledger, r.call, r.stage = o, s.locate(l.Name, call.Key), l, call, waiting
-	if err := r.lane.submit(r); err != nil {
-		s.recycle(r)
-		return otherwise(err, false)
+	if cause := r.lane.submit(r); cause != nil {
+		defer s.recycle(r)
+		return l.withoutRedis(&r.op, call, cause, false)
 	}
-	r.timer.Reset(s.opts.Timeout)
-	var err error
 	select {
 	case err = <-r.done:
-	case <-r.timer.C:
-		if left, err := r.leave(withdrawn, func() error { return otherwise(errTimeout, true) }); left {
-			return err
-		}
-		err = <-r.done
 	case <-ctx.Done():
-		r.timer.Stop()
-		if left, err := r.leave(cancelled, ctx.Err); left {
-			return err
-		}
+		r.leave(cancelled, ctx.Err)
 		err = <-r.done
 	}
-	if err != nil {
-		return otherwise(err, true) // not recycled: its batch may still be in go-redis's hands
+	if r.stage == answered { // any other is still in its lane's hands
+		s.recycle(r)
 	}
-	s.recycle(r)
-	return nil
+	return err
 }
 
 func (s *Store) recycle(r *request) {
-	r.timer.Stop()
 	r.op, r.ledger, r.call = op{}, nil, nil
 	s.requests.Put(r)
 }
 
-// leave ends the caller's wait with the given outcome, unless the answer has just come.
-func (r *request) leave(as stage, outcome func() error) (left bool, err error) {
+// leave ends the caller's wait with the given outcome, unless it has ended.
+func (r *request) leave(as stage, outcome func() error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.stage == answered {
-		return false, nil
+	if r.stage != waiting {
+		return
 	}
-	err = outcome()
+	err := outcome()
 	if r.stage = as; r.verb == settle || r.verb == take && err == nil && r.call.Admitted {
 		r.stage = gone
 	}
 	standIn := *r.call
-	standIn.Readings = append([]limits.Reading(nil), standIn.Readings...)
+	standIn.Readings = slices.Clone(standIn.Readings)
 	r.call = &standIn
-	return true, err
+	r.done <- err
+}
+
+// fail decides the requests without Redis, which may yet act on them.
+func fail(requests []*request, cause error) {
+	for _, r := range requests {
+		r.leave(withdrawn, func() error { return r.ledger.withoutRedis(&r.op, r.call, cause, true) })
+	}
 }
 
 // post sends a request that nobody waits for. If its lane is down, resume makes up for it.
@@ -126,24 +118,16 @@ func (r *request) mark() {
 	}
 }
 
-// finish runs answer, unless it is nil, and wakes the caller if there still is one.
-func (r *request) finish(err error, answer func()) {
+// finish runs answer, and wakes the caller if there still is one.
+func (r *request) finish(answer func()) {
 	r.mu.Lock()
-	if answer != nil {
-		answer()
-	}
+	answer()
 	wake := r.stage == waiting
 	if wake {
 		r.stage = answered
 	}
 	r.mu.Unlock()
 	if wake {
-		r.done <- err
-	}
-}
-
-func fail(requests []*request, cause error) {
-	for _, r := range requests {
-		r.finish(cause, nil)
+		r.done <- nil
 	}
 }

@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 	"weak"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/internal/store"
 )
+
+// singleServerLanes lets Redis work on one batch while this process deals with another.
+const singleServerLanes = 2
 
 var errClosed = errors.New("the Store is closed")
 
@@ -20,6 +24,7 @@ var errClosed = errors.New("the Store is closed")
 type Store struct {
 	client     redis.UniversalClient
 	opts       Options
+	epoch      time.Time
 	partitions []partition
 	health     health
 	requests   sync.Pool // of *request
@@ -41,15 +46,15 @@ func New(client redis.UniversalClient, opts Options) *Store {
 	if err := opts.validate(); err != nil {
 		panic(fmt.Errorf("sluice: redisstore.%w", err))
 	}
-	s := &Store{client: client, opts: opts}
+	s := &Store{client: client, opts: opts, epoch: time.Now()}
 	s.open, s.close = context.WithCancel(context.Background())
 
 	// A single server takes any keys in one script. Elsewhere they must share a hash tag.
 	_, single := client.(*redis.Client)
-	var ln *lane
-	for _, prefix := range keyPrefixes(opts) {
-		if ln == nil || !single {
-			ln = &lane{store: s, probeKey: prefix + "probe", wake: make(chan struct{}, 1)}
+	for i, prefix := range keyPrefixes(opts) {
+		ln := &lane{store: s, probeKey: prefix + "probe", wake: make(chan struct{}, 1)}
+		if single && i >= singleServerLanes {
+			ln = s.partitions[i%singleServerLanes].lane
 		}
 		s.partitions = append(s.partitions, partition{prefix, ln})
 	}
