@@ -24,9 +24,8 @@ const (
 	bare      = "bare" // the entrant without middleware
 )
 
-func init() { gin.SetMode(gin.ReleaseMode) }
-
 func ginApp(mw ...gin.HandlerFunc) http.Handler {
+	gin.SetMode(gin.ReleaseMode)
 	r := gin.New()
 	r.Use(mw...)
 	r.GET(route, func(c *gin.Context) { c.Status(http.StatusOK) })

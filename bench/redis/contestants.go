@@ -89,7 +89,10 @@ func (f field) peers(w work) ([]contestant, error) {
 		return nil, err
 	}
 	logx.Disable()
-	conf := zeroredis.RedisConf{Host: strings.Join(f.addrs(), ","), Type: zeroredis.NodeType, NonBlock: true}
+	conf := zeroredis.RedisConf{
+		Host: strings.Join(f.addrs(), ","), Type: zeroredis.NodeType, NonBlock: true,
+		DisableIdentity: true, // Redis 7.0 lacks CLIENT SETINFO, whose errors would trip go-zero's breaker
+	}
 	if len(f.servers) > 1 {
 		conf.Type = zeroredis.ClusterType
 	}

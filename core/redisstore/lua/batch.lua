@@ -67,7 +67,8 @@ for a = 1, #ARGV do
     local before = written[key] or stored[k] or ''
     decode(limits, before)
     for i = 1, width do
-      limits[i].methods.open(limits[i], settling)
+      local limit = limits[i]
+      limit.methods.open(limit, settling)
     end
     for _ = 1, times do
       apply(limits)
@@ -75,7 +76,9 @@ for a = 1, #ARGV do
     local after, ends = encode(limits)
     if after ~= before and verb ~= 'look' then
       write(key, after, ends)
-      written[key] = after
+      if ARGV[a + 1] then -- a later op may have the key too
+        written[key] = after
+      end
     end
     reply[size + 1] = after
     for i = 1, width do

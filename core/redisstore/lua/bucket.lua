@@ -46,11 +46,6 @@ function kinds.bucket()
     limit.till, limit.count = now + backlog, spare
   end
 
-  local function within(limit, time, spare)
-    local backlog = limit.till - now
-    return backlog < time or backlog == time and limit.count >= spare
-  end
-
   local function asideShape(limit)
     return limit.shape .. '@' .. sub(limit.detail, 2)
   end
@@ -66,7 +61,7 @@ function kinds.bucket()
 
   local function takeBack(limit)
     local till, spare = removeOther(asideShape(limit) .. ' ')
-    if till and spare < limit.n * 1000 and within(limit, till - now, spare) then
+    if till and spare < limit.n * 1000 and (till > limit.till or till == limit.till and spare < limit.count) then
       limit.till, limit.count = till, spare
     end
   end
@@ -105,7 +100,8 @@ function kinds.bucket()
   end
 
   function bucket.fits(limit)
-    return within(limit, limit.room, limit.roomSpare)
+    local over = limit.till - now - limit.room
+    return over < 0 or over == 0 and limit.count >= limit.roomSpare
   end
 
   function bucket.charge(limit)

@@ -1,6 +1,7 @@
 -- A value has one section for each limit that the key has used: "shape till count[ detail];".
 
 local SECTION = '^([^ ]+) (%d+) (%d+)([^;]*);()'
+local farthest = now + 1.5 * MAX_BACKLOG
 
 -- Of the value at hand: the live sections of limits that the op does not name, and when the last ends.
 local others, othersEnd
@@ -19,11 +20,11 @@ local function decode(limits, value)
     if not shape then
       break
     end
-    till = tonumber(till)
-    if till > now and till < now + 1.5 * MAX_BACKLOG then
+    till = till + 0 -- half the cost of tonumber
+    if till > now and till < farthest then
       local limit = limits[shape]
       if limit then
-        limit.till, limit.count, limit.detail = till, tonumber(count), detail
+        limit.till, limit.count, limit.detail = till, count + 0, detail
       else
         others, othersEnd = others .. sub(value, at, after - 1), max(othersEnd, till)
       end
@@ -46,26 +47,32 @@ local function removeOther(prefix)
   end
 end
 
--- Adds the limits' sections to the others. Returns the value, and when its last section ends.
+-- Returns the value, with the limits' sections after the others, and when its last section ends.
 local function encode(limits)
   local value, last = others, othersEnd
   for i = 1, #limits do
     local limit = limits[i]
-    if limit.till > now then
-      value = value .. limit.shape .. format(' %d %d', limit.till, limit.count) .. limit.detail .. ';'
-      last = limit.till > last and limit.till or last
+    local till, count = limit.till, limit.count
+    if till > now then
+      value = value .. limit.shape .. format(count == 0 and ' %d 0' or ' %d %d', till, count) .. limit.detail .. ';'
+      last = till > last and till or last
     end
   end
   return value, last
 end
 
-local ttls = {} -- as text: Redis is slow to format a Lua number
+local call, ttls = redis.call, {} -- as text: Redis is slow to format a Lua number
 
 local function write(key, value, last)
   if value == '' then
-    return redis.call('DEL', key)
+    return call('DEL', key)
   end
-  local seconds = ceil((last - now) / 1e6) + 1 -- a TTL may start from just before TIME
-  ttls[seconds] = ttls[seconds] or format('%d', seconds)
-  redis.call('SETEX', key, ttls[seconds], value)
+  local seconds = (last - now) / 1e6
+  seconds = seconds - seconds % 1 + 2 -- rounded up, and one more: a TTL may start from just before TIME
+  local ttl = ttls[seconds]
+  if not ttl then
+    ttl = format('%d', seconds)
+    ttls[seconds] = ttl
+  end
+  call('SETEX', key, ttl, value)
 end
