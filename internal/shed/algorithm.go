@@ -107,38 +107,6 @@ func (a *algorithm) patience(priority Priority, maxWait time.Duration) time.Dura
 	return min(maxWait, max(waitFactor*a.recent, minRound))
 }
 
-// advance moves the clock, and with it everything that depends on a request's age.
-func (a *algorithm) advance(now time.Duration) {
-	a.now = max(a.now, now)
-	for a.normal > 0 && a.flight.unjudged != nil && a.now-a.flight.unjudged.start > a.lateAfter() {
-		late, onTime := a.flight.nextLate()
-		a.judgeLate(late)
-		a.judgeOnTime(onTime)
-	}
-	a.dropStragglers()
-	if a.phase != watching && a.flight.count == 0 && a.isCalm() {
-		a.lift()
-	}
-}
-
-// finish learns what it can from the end of a request. Queued requests are waiting for a slot.
-func (a *algorithm) finish(s *Slot, how ending, queued int) {
-	o := a.observe(s, how)
-	o.onTime = a.normal == 0 || o.latency <= a.lateAfter()
-	if s.listed {
-		a.judgeOnTime(a.flight.remove(s, o.timed && o.onTime))
-	}
-	if mean, done := a.sample.finish(s, o.timed, a.now); done {
-		a.learnNormal(mean)
-	}
-	if a.phase == alarmed && o.timed && s.crowd > a.limit && s.number > a.flight.mark {
-		a.judgeScout(o.onTime)
-	}
-	if a.phase != watching && o.telling && a.measure(s, o) {
-		a.afterRound(a.endRound(), queued)
-	}
-}
-
 func (a *algorithm) learnNormal(mean time.Duration) {
 	if a.normal == 0 {
 		a.normal = mean
@@ -149,7 +117,7 @@ func (a *algorithm) learnNormal(mean time.Duration) {
 	switch {
 	case a.phase != watching || mean >= a.lateAfter():
 	case mean > slowSample:
-		a.usual = float64(a.flight.count)
+		a.usual = float64(a.flight.count + a.stragglers)
 	default:
 		a.usual += usualGain * min(float64(a.flight.count)-a.usual, a.usual+alarmSlack)
 	}
@@ -181,19 +149,6 @@ func (a *algorithm) judgeScout(onTime bool) {
 	} else if a.score == scoutsOnTime {
 		a.lift()
 	}
-}
-
-// measure adds a finished request to the round, and reports whether the round is over.
-func (a *algorithm) measure(s *Slot, o observation) bool {
-	if !a.record(s, o, a.limit) {
-		return false
-	}
-	// After an alarm every moment adds to the backlog, so a rough reading will do.
-	if a.phase == alarmed && a.round.substantial(a.now) {
-		heard := a.round.ended / float64(a.limit)
-		return heard >= goodNews || heard >= badNews && !a.rampShowsNoQueue(a.round.reading())
-	}
-	return a.round.conclusive(a.now)
 }
 
 // afterRound decides what to try next. Experiments cost answers, so they go on only while the limit

@@ -23,6 +23,7 @@ const (
 type meter struct {
 	now         time.Duration
 	flight      flight
+	stragglers  int           // in flight, but no longer listed there
 	recent      time.Duration // the mean of the latest latencies
 	overtaker   uint64        // the highest-numbered slot to have ended before it straggled
 	lastRefusal time.Duration // 0 if there has been none
@@ -63,11 +64,15 @@ func (m *meter) dropStragglers() {
 	for m.recent > 0 && m.flight.oldest != nil && m.now-m.flight.oldest.start > m.stragglerAfter() {
 		m.sample.straggle(m.flight.oldest)
 		m.flight.remove(m.flight.oldest, false)
+		m.stragglers++
 	}
 }
 
 func (m *meter) observe(s *Slot, how ending) observation {
 	m.round.departures++
+	if !s.listed {
+		m.stragglers--
+	}
 	o := observation{latency: m.now - s.start, lost: how == hungUp}
 	if how == detached || o.latency <= instant || o.lost && o.latency < minPatience {
 		return o
