@@ -13,7 +13,7 @@ func TestTour(t *testing.T) {
 	if err := play(&out, scenes(s)); err != nil {
 		t.Fatal(err, &out)
 	}
-	for _, want := range []string{"●●●●●", "██████████", `200  RateLimit: "ip";r=1`, "Retry-After: ", "quota-exceeded"} {
+	for _, want := range []string{"●●●●●", "██████████", `200  RateLimit: "ip";r=1`, "Retry-After: ", "quota-exceeded", "replica B", "with Shed()"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &out)
 		}
