@@ -24,6 +24,10 @@ linters:
       # These report to a terminal or answer a demonstration's request.
       - linters: [errcheck]
         text: fmt\.Fprint
+      # Errors about a Config start with the field's name.
+      - linters: [staticcheck]
+        path: ^core/
+        text: ST1005
 
 formatters:
   enable:

@@ -14,6 +14,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/zeromicro/go-zero/core/logx"
+
 	"github.com/sluice/sluice/bench/breaker"
 	"github.com/sluice/sluice/bench/limits"
 	"github.com/sluice/sluice/bench/overload"
@@ -42,6 +44,7 @@ var suites = []suite{
 }
 
 func main() {
+	logx.Disable() // go-zero would print its statistics among the tables
 	names := os.Args[1:]
 	if len(names) == 0 {
 		names = []string{"core", "http"}

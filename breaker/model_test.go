@@ -2,7 +2,6 @@ package breaker_test
 
 import (
 	"context"
-	"flag"
 	"net/http"
 	"testing"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/breaker"
+	"github.com/sluice/sluice/internal/property"
 )
 
 // A model is a circuit for calls that come one at a time, written as plainly as can be.
@@ -80,9 +80,6 @@ func (m *model) shouldOpen() bool {
 }
 
 func TestAgainstModel(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		equal(t, "setting the seed", seed.Set("1"), nil)
-	}
 	type step struct {
 		pause time.Duration
 		call  string
@@ -96,7 +93,7 @@ func TestAgainstModel(t *testing.T) {
 		}
 	}), 40, 120)
 
-	rapid.Check(t, func(rt *rapid.T) {
+	property.Check(t, func(rt *rapid.T) {
 		m := model{cfg: breaker.Config{
 			Failures:     rapid.SampledFrom([]int{1, 3, 6, breaker.Off}).Draw(rt, "Failures"),
 			FailureRatio: rapid.SampledFrom([]float64{0.25, 0.5, 0.75, 1, breaker.Off}).Draw(rt, "FailureRatio"),

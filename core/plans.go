@@ -48,7 +48,7 @@ func (c *catalog) stateful() *limits.Set {
 
 func validatePlans(policy Policy, plans Plans) error {
 	if err := policy.validate(); err != nil {
-		return fmt.Errorf("Policy: %w", err) //nolint:staticcheck // starts with a field's name
+		return fmt.Errorf("Policy: %w", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(plans)) {
 		if err := plans[name].validate(); err != nil {

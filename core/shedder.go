@@ -92,7 +92,7 @@ func MustNewShedder(config ShedderConfig) *Shedder {
 func (c *ShedderConfig) validate() error {
 	switch {
 	case c.Max < 0:
-		return fmt.Errorf("Max is %d, must not be negative", c.Max) //nolint:staticcheck // starts with a field's name
+		return fmt.Errorf("Max is %d, must not be negative", c.Max)
 	case c.MaxQueue < 0:
 		return fmt.Errorf("MaxQueue is %d, must not be negative", c.MaxQueue)
 	}

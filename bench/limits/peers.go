@@ -31,9 +31,9 @@ func newTollbooth(n int) *tollboothlimiter.Limiter {
 	return tollbooth.NewLimiter(perSecond(n), &tollboothlimiter.ExpirableOptions{DefaultExpirationTTL: time.Hour}).SetBurst(n)
 }
 
-func newUlule(n int, options ...ulule.Option) *ulule.Limiter {
+func newUlule(n int) *ulule.Limiter {
 	store := ululememory.NewStoreWithOptions(ulule.StoreOptions{CleanUpInterval: time.Hour})
-	return ulule.New(store, ulule.Rate{Period: period, Limit: int64(n)}, options...)
+	return ulule.New(store, ulule.Rate{Period: period, Limit: int64(n)})
 }
 
 func newSethvargo(n int) sethvargo.Store {

@@ -70,8 +70,9 @@ func (j job) run(entrants ...entrant) ([]measure.Result, error) {
 	for i, e := range entrants {
 		deciders := e.open(quota)
 		store := deciders()
-		for _, key := range j.keys {
-			store(key)
+		// As in a server, keys return in another order than they first came in, and in other memory.
+		for _, k := range rand.New(rand.NewPCG(3, 4)).Perm(len(j.keys)) {
+			store(strings.Clone(j.keys[k]))
 		}
 		contestants[i] = measure.Contestant{Name: e.name, Worker: func(thread int) func() {
 			decide, next := deciders(), &cursor{at: thread * len(j.keys) / j.threads}

@@ -11,7 +11,6 @@ import (
 	ulule "github.com/ulule/limiter/v3"
 	ululeredis "github.com/ulule/limiter/v3/drivers/store/redis"
 	zerolimit "github.com/zeromicro/go-zero/core/limit"
-	"github.com/zeromicro/go-zero/core/logx"
 	zeroredis "github.com/zeromicro/go-zero/core/stores/redis"
 
 	"github.com/sluice/sluice/core"
@@ -88,7 +87,6 @@ func (f field) peers(w work) ([]contestant, error) {
 	if err != nil {
 		return nil, err
 	}
-	logx.Disable()
 	conf := zeroredis.RedisConf{
 		Host: strings.Join(f.addrs(), ","), Type: zeroredis.NodeType, NonBlock: true,
 		DisableIdentity: true, // Redis 7.0 lacks CLIENT SETINFO, whose errors would trip go-zero's breaker

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -86,7 +87,7 @@ func newWorld(redisAddr string) (*world, error) {
 		}}),
 	}
 	w.upstream = httptest.NewServer(http.HandlerFunc(w.flap))
-	w.closers = append(w.closers, func() { os.RemoveAll(dir) }, w.upstream.Close) //nolint:errcheck // a temporary folder
+	w.closers = append(w.closers, func() { os.RemoveAll(dir) }, w.upstream.Close)
 	w.client = breaker.MustNewClient(breaker.Config{
 		OpenFor: 200 * time.Millisecond, Retries: 1, Backoff: 5 * time.Millisecond, MaxInFlight: 4, Timeout: 100 * time.Millisecond,
 		OnStateChange: func(string, breaker.State, breaker.State) { w.circuitChanges.Add(1) },
@@ -131,8 +132,8 @@ func (w *world) newReplica(redisAddr string, app func(*replica) http.Handler) (*
 }
 
 func (w *world) close() {
-	for i := len(w.closers) - 1; i >= 0; i-- {
-		w.closers[i]()
+	for _, closer := range slices.Backward(w.closers) {
+		closer()
 	}
 }
 

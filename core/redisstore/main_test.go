@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	// Flags on the command line are parsed later, and so override these.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "30", "test.parallel": "4"} {
+	for name, value := range map[string]string{"rapid.checks": "30", "test.parallel": "4"} {
 		if err := flag.Set(name, value); err != nil {
 			log.Fatal(err)
 		}

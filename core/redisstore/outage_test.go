@@ -51,12 +51,12 @@ func TestOutage(t *testing.T) {
 
 			must(t, fault.begin(server))
 			start := time.Now()
-			r.refuses(key)
+			r.refuses()
 			equal(t, "the first call is bounded", time.Since(start) < brisk.Timeout+slack, true)
 			r.noticesOutage()
 			start = time.Now()
 			for range 100 {
-				r.refuses(key)
+				r.refuses()
 			}
 			equal(t, "later calls do not wait", time.Since(start) < brisk.Timeout, true)
 			equal(t, "admitted of what was left", r.burst("light", 9), 3)
@@ -67,7 +67,7 @@ func TestOutage(t *testing.T) {
 
 			must(t, fault.end(server))
 			r.reported(core.StoreDown, core.StoreUp)
-			r.refuses(key)
+			r.refuses()
 			equal(t, "admitted once it is back", r.burst("later", 3), 3)
 			equal(t, "what others see", join(t, dial(server.Addr), patient, policy...).remaining("later"), 1)
 		})
@@ -84,11 +84,11 @@ func TestSlotsThroughAnOutage(t *testing.T) {
 	server.Kill()
 	r.noticesOutage()
 	during := r.acquire(key)
-	r.refuses(key)
+	r.refuses()
 	before.Release()
 	elsewhere.Release()
 	last := r.acquire(key)
-	r.refuses(key)
+	r.refuses()
 
 	must(t, server.Restart())
 	r.reported(core.StoreDown, core.StoreUp)

@@ -10,12 +10,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/property"
 )
 
 // TestAgreesWithMemory makes the same calls on both stores, and compares all that they answer.
 func TestAgreesWithMemory(t *testing.T) {
 	onEachServer(t, func(t *testing.T, addr string) {
-		rapid.Check(t, func(t *rapid.T) {
+		property.Check(t, func(t *rapid.T) {
 			rapid.SyncTest(t, func(t *rapid.T) {
 				shapes := rapid.SliceOfNDistinct(shapeGen, 1, 3, func(s shape) string { return s.name }).Draw(t, "shapes")
 				p := &pair{shapes: shapes}

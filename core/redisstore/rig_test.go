@@ -150,7 +150,7 @@ func (r *replica) try(key string) error {
 	return err
 }
 
-func (r *replica) refuses(key string) {
+func (r *replica) refuses() {
 	r.t.Helper()
 	if err := r.try(key); !errors.Is(err, core.ErrLimited) {
 		r.t.Fatalf("got %v, want a refusal", err)

@@ -150,7 +150,7 @@ func TestPoliciesWithNoStateNeedNoRedis(t *testing.T) {
 	r := join(t, client, patient, core.Unlimited())
 	must(t, r.try(key))
 	must(t, r.Update(core.Policy{core.Blocked()}, nil))
-	r.refuses(key)
+	r.refuses()
 	must(t, r.Reset(t.Context(), core.Request{Key: key}))
 	equal(t, "script calls", scripts.Load(), 0)
 }

@@ -72,7 +72,7 @@ func TestCloseInAnOutageLeavesNoGoroutine(t *testing.T) {
 	r.noticesOutage()
 	r.reported(core.StoreDown)
 	must(t, r.store.Close())
-	r.refuses(key)
+	r.refuses()
 	must(t, r.try("newcomer"))
 	client.Close()
 	goleak.VerifyNone(t, before)

@@ -36,9 +36,11 @@ func (c *Cluster) form() error {
 			return err
 		}
 	}
-	return c.awaitAll("the cluster to form", func(ctx context.Context, node *redis.Client) bool {
-		return strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:ok")
-	})
+	return c.awaitAll("the cluster to form", knowsEverySlot)
+}
+
+func knowsEverySlot(ctx context.Context, node *redis.Client) bool {
+	return strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:ok")
 }
 
 func (c *Cluster) addNode() (*Server, error) {
@@ -73,7 +75,7 @@ func (c *Cluster) AddReplica(master *Server) (*Server, error) {
 		return nil, err
 	}
 	if err := c.awaitAll("every node to know the replica", func(ctx context.Context, node *redis.Client) bool {
-		return strings.Contains(node.ClusterNodes(ctx).Val(), "slave "+master.NodeID())
+		return knowsEverySlot(ctx, node) && strings.Contains(node.ClusterNodes(ctx).Val(), "slave "+master.NodeID())
 	}); err != nil {
 		return nil, err
 	}
