@@ -93,7 +93,11 @@ func refuse(c echo.Context, refusal engine.Refusal[refusalHandler]) error {
 // httpError has a string for its message, as error handlers expect. Echo's own handler prefers the
 // HTTPError inside, and so sends the problem.
 func httpError(c echo.Context, refusal engine.Refusal[refusalHandler]) error {
-	problem := &engine.LazyProblem[refusalHandler]{Refusal: refusal, Header: c.Response().Header()}
-	inner := &echo.HTTPError{Code: refusal.Status, Message: problem, Internal: refusal.Err}
-	return &echo.HTTPError{Code: refusal.Status, Message: problem.String(), Internal: inner}
+	e := &struct { // in one allocation
+		outer, inner echo.HTTPError
+		problem      engine.Problem
+	}{problem: refusal.For(c.Response().Header())}
+	e.inner = echo.HTTPError{Code: refusal.Status, Message: &e.problem, Internal: refusal.Err}
+	e.outer = echo.HTTPError{Code: refusal.Status, Message: e.problem.Title, Internal: &e.inner}
+	return &e.outer
 }

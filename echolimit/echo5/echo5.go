@@ -7,6 +7,8 @@
 package echo5
 
 import (
+	"net/http"
+
 	"github.com/labstack/echo/v5"
 
 	"github.com/sluice/sluice"
@@ -99,16 +101,18 @@ func refuse(c *echo.Context, refusal engine.Refusal[refusalHandler]) error {
 
 // A refusalError is sent as JSON by Echo's own error handler, and is an HTTPError to any other.
 type refusalError struct {
-	engine.LazyProblem[refusalHandler]
+	refusal engine.Refusal[refusalHandler]
+	header  http.Header
 }
 
 func httpError(c *echo.Context, refusal engine.Refusal[refusalHandler]) error {
-	return &refusalError{engine.LazyProblem[refusalHandler]{Refusal: refusal, Header: c.Response().Header()}}
+	return &refusalError{refusal, c.Response().Header()}
 }
 
-func (e *refusalError) Error() string   { return e.Refusal.Err.Error() }
-func (e *refusalError) StatusCode() int { return e.Refusal.Status }
+func (e *refusalError) Error() string                { return e.refusal.Err.Error() }
+func (e *refusalError) StatusCode() int              { return e.refusal.Status }
+func (e *refusalError) MarshalJSON() ([]byte, error) { return e.refusal.JSON(e.header), nil }
 
 func (e *refusalError) Unwrap() error {
-	return echo.HTTPError{Code: e.Refusal.Status, Message: e.String()}.Wrap(e.Refusal.Err)
+	return echo.HTTPError{Code: e.refusal.Status, Message: e.refusal.Title}.Wrap(e.refusal.Err)
 }

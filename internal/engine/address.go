@@ -21,32 +21,34 @@ type address struct {
 	text string // what ip was parsed from
 }
 
-// parseAddress reads an IP address with or without a port and brackets.
-func parseAddress(text string) (address, bool) {
+// parse reads an IP address with or without a port and brackets. It works in place, since copies of an
+// address would cost a request as much as the parsing does.
+func (a *address) parse(text string) bool {
 	const longest = 128 // an address, a zone and a port
-	if text == "" || len(text) > longest {
-		return address{}, false
-	}
-	if text[0] == '[' {
-		var closed bool
-		if text, _, closed = strings.Cut(text[1:], "]"); !closed {
-			return address{}, false
+	switch {
+	case text == "" || len(text) > longest:
+		text = ""
+	case text[0] == '[':
+		text = text[1:max(strings.IndexByte(text, ']'), 1)]
+	default:
+		if i := strings.IndexByte(text, ':'); i >= len("0.0.0.0") {
+			text = text[:i] // the first colon of an IPv6 address comes sooner
 		}
-	} else if i := strings.IndexByte(text, ':'); i >= len("0.0.0.0") {
-		text = text[:i] // the first colon of an IPv6 address comes sooner
 	}
-	ip, err := netip.ParseAddr(text)
-	return address{ip, text}, err == nil
+	var err error
+	a.text = text
+	a.ip, err = netip.ParseAddr(text)
+	return err == nil
 }
 
 // plain returns the IP address without a zone, and an IPv4-mapped one as IPv4.
-func (a address) plain() netip.Addr { return a.ip.Unmap().WithZone("") }
+func (a *address) plain() netip.Addr { return a.ip.Unmap().WithZone("") }
 
 // translated is where a NAT64 gateway puts the whole IPv4 internet (RFC 6052).
 var translated = netip.MustParsePrefix("64:ff9b::/96")
 
 // key returns the address's key. IPv6 counts by /64, since one subscriber has at least that many.
-func (a address) key() string {
+func (a *address) key() string {
 	switch {
 	case a.ip.Is4():
 		return a.text // netip accepts only one spelling, so this saves an allocation
@@ -66,7 +68,8 @@ func (a address) key() string {
 
 // AddressKey returns the limiter key of a client address, which may already be such a key.
 func AddressKey(text string) (key string, ok bool) {
-	a, ok := parseAddress(strings.TrimSuffix(text, "/64"))
+	var a address
+	ok = a.parse(strings.TrimSuffix(text, "/64"))
 	return a.key(), ok || text == socketKey
 }
 
@@ -118,7 +121,7 @@ func ParseRanges(texts []string) (Ranges, error) {
 
 func (r *Ranges) empty() bool { return len(r.prefixes) == 0 && !r.sockets }
 
-func (r *Ranges) contains(a address) bool {
+func (r *Ranges) contains(a *address) bool {
 	if !a.ip.IsValid() {
 		return r.sockets && (a.text == "" || a.text[0] == '@' || a.text[0] == '/')
 	}

@@ -35,7 +35,8 @@ func NewResolver(header string, trustedProxies []string) (*Resolver, error) {
 
 // Key returns the limiter key of the request's client.
 func (res *Resolver) Key(r *http.Request) string {
-	client, _ := res.resolve(r)
+	var client address
+	res.resolve(r, &client)
 	return client.key()
 }
 
@@ -43,35 +44,36 @@ func (res *Resolver) Key(r *http.Request) string {
 // somebody else and is not believed does not count, or naming its network would exempt the world.
 func (res *Resolver) Within(r *http.Request, ranges *Ranges) bool {
 	client, believed := res.identify(r)
-	return believed && ranges.contains(client)
+	return believed && ranges.contains(&client)
 }
 
 // identify returns the client's address, and false if that is a proxy's which was not believed.
 func (res *Resolver) identify(r *http.Request) (client address, believed bool) {
-	client, forwarded := res.resolve(r)
+	forwarded := res.resolve(r, &client)
 	return client, forwarded || !slices.ContainsFunc(
 		[]string{res.header, ForwardedFor, forwardedHeader, "X-Real-Ip"},
 		func(name string) bool { return len(r.Header[name]) > 0 },
 	)
 }
 
-func (res *Resolver) resolve(r *http.Request) (client address, forwarded bool) {
-	peer, ok := parseAddress(r.RemoteAddr)
-	if !ok {
-		peer = address{text: r.RemoteAddr}
+// resolve finds the client's address, and reports whether a proxy told it.
+func (res *Resolver) resolve(r *http.Request, client *address) (forwarded bool) {
+	if !client.parse(r.RemoteAddr) {
+		client.text = r.RemoteAddr
 	}
 	if res.trusted.empty() {
-		res.warnOfProxy(r, peer)
-	} else if res.trusted.contains(peer) {
-		if client, ok := res.behindProxies(r.Header[res.header]); ok {
-			return client, true
+		res.warnOfProxy(r, client)
+	} else if res.trusted.contains(client) {
+		var behind address
+		if forwarded = res.behindProxies(r.Header[res.header], &behind); forwarded {
+			*client = behind
 		}
 	}
-	return peer, false
+	return forwarded
 }
 
 // warnOfProxy logs, once, that all clients seem to share a proxy's limit.
-func (res *Resolver) warnOfProxy(r *http.Request, peer address) {
+func (res *Resolver) warnOfProxy(r *http.Request, peer *address) {
 	if res.warned.Load() || peer.ip.IsValid() && !peer.ip.IsPrivate() && !peer.ip.IsLoopback() {
 		return
 	}

@@ -66,13 +66,13 @@ func admit[C, H any](rules []*rule[C, H], c C, r *http.Request, header http.Head
 		if !rule.applies(c, r) {
 			continue
 		}
-		req := rule.request(c, rule.key(c, r))
+		key, plan, cost := rule.key(c, r), rule.plan(c), rule.cost(c)
 		h := pass.add(rule.Settle, rule.teller, len(rules)-i)
 		if rule.queued {
 			beforeWait()
 		}
 		var err error
-		if h.permit, err = rule.Limiter.Acquire(ctx, req); err != nil {
+		if h.permit, err = rule.Limiter.Acquire(ctx, core.Request{Key: key, Plan: plan, Cost: cost}); err != nil {
 			pass.refund()
 			return rule.refuse(header, err)
 		}
@@ -82,10 +82,7 @@ func admit[C, H any](rules []*rule[C, H], c C, r *http.Request, header http.Head
 		pass.ctx = ctx
 	}
 	if tells {
-		for i := range pass.len() {
-			h := pass.at(i)
-			h.teller.tell(header, &h.permit)
-		}
+		pass.tell(header)
 	}
 	return Refusal[H]{}
 }
@@ -102,7 +99,7 @@ var (
 // Check applies one rule from inside a handler, with the given key in place of the rule's.
 func Check[C, H any](c C, r *http.Request, header http.Header, def sluice.Rule[C, H], key string) (p core.Permit, refusal Refusal[H]) {
 	if err := validate(&def); err != nil {
-		return core.Permit{}, Refusal[H]{Err: fmt.Errorf("sluice: Check: %w", err), Status: http.StatusInternalServerError}
+		return core.Permit{}, Refusal[H]{Err: fmt.Errorf("sluice: Check: %w", err), Problem: newProblem(http.StatusInternalServerError)}
 	}
 	def.Key = func(C) string { return key }
 	rule := newRule(def, &checkPeer)
@@ -111,7 +108,8 @@ func Check[C, H any](c C, r *http.Request, header http.Header, def sluice.Rule[C
 		return core.Permit{}, Refusal[H]{}
 	}
 	var err error
-	if p, err = rule.Limiter.Acquire(r.Context(), rule.request(c, rule.key(c, r))); err != nil {
+	req := core.Request{Key: rule.key(c, r), Plan: rule.plan(c), Cost: rule.cost(c)}
+	if p, err = rule.Limiter.Acquire(r.Context(), req); err != nil {
 		return core.Permit{}, rule.refuse(header, err)
 	}
 	rule.teller.tell(header, &p)

@@ -14,16 +14,16 @@ const (
 	maxHopLen       = 1024
 )
 
-// behindProxies returns the rightmost untrusted address in the header's lines or, if all are trusted,
+// behindProxies finds the rightmost untrusted address in the header's lines or, if all are trusted,
 // the leftmost. It fails if there is none, or if something else stands where the client should.
-func (res *Resolver) behindProxies(lines []string) (client address, ok bool) {
+func (res *Resolver) behindProxies(lines []string, client *address) (ok bool) {
 	hops := 0
 	for _, line := range slices.Backward(lines) {
 		for line != "" {
 			var hop string
 			line, hop = cutLast(line, ',')
 			if hops++; hops > maxHops || len(hop) > maxHopLen {
-				return address{}, false
+				return false
 			}
 			if hop = strings.TrimSpace(hop); hop == "" {
 				continue
@@ -31,12 +31,12 @@ func (res *Resolver) behindProxies(lines []string) (client address, ok bool) {
 			if res.header == forwardedHeader {
 				hop = forParameter(hop)
 			}
-			if client, ok = parseAddress(hop); !ok || !res.trusted.contains(client) {
-				return client, ok
+			if ok = client.parse(hop); !ok || !res.trusted.contains(client) {
+				return ok
 			}
 		}
 	}
-	return client, ok
+	return ok
 }
 
 // cutLast splits text at its last separator outside quotes, looking back no more than maxHopLen.

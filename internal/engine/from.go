@@ -76,7 +76,7 @@ func (f Framework[C, H]) bind(table *Table) *boundTable[C, H] {
 	read := func(field Field) func(C) string { return f.reader(field, table.Client) }
 	for i := range table.Entries {
 		r := newRule(f.rule(&table.Entries[i], read), table.Client)
-		r.status, r.queued = table.Entries[i].Response.Status, queues(r.Limiter)
+		r.teller.status, r.queued = table.Entries[i].Response.Status, queues(r.Limiter)
 		b.rules, entries[r] = append(b.rules, r), &table.Entries[i]
 	}
 	sortQueuedLast(b.rules)

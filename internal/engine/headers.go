@@ -3,7 +3,7 @@ package engine
 import (
 	"net/http"
 	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice"
@@ -25,21 +25,31 @@ const usageRoom = 3
 
 // A teller tells clients where they stand with one rule's limits.
 type teller struct {
-	style sluice.HeaderStyle
-	items itemCache
+	style  sluice.HeaderStyle
+	status int // of a refusal; 0 for the usual one
+	items  atomic.Pointer[[]*item]
 }
 
 // tell sets the headers of an admitted request.
 func (t *teller) tell(header http.Header, permit *core.Permit) {
+	var d draft
+	t.addPermit(header, &d, permit)
+	d.write(header)
+}
+
+func (t *teller) addPermit(header http.Header, d *draft, permit *core.Permit) {
 	if t.style != sluice.NoHeaders {
 		var room [usageRoom]core.Usage
-		t.write(header, permit.AppendUsages(room[:0]))
+		t.add(header, d, permit.AppendUsages(room[:0]))
 	}
 }
 
-func (t *teller) write(header http.Header, usages []core.Usage) {
+// add tells of the usages: in the draft, in the X-RateLimit headers, or both.
+func (t *teller) add(header http.Header, d *draft, usages []core.Usage) {
 	if t.style == sluice.DraftHeaders || t.style == sluice.BothHeaders {
-		t.writeDraft(header, usages)
+		for i := range usages {
+			d.add(t.item(&usages[i]), &usages[i])
+		}
 	}
 	if t.style == sluice.XRateLimitHeaders || t.style == sluice.BothHeaders {
 		writeXRateLimit(header, usages)
@@ -47,36 +57,6 @@ func (t *teller) write(header http.Header, usages []core.Usage) {
 }
 
 func isTold(l *core.Limit) bool { return !l.IsShadow() && l.Kind() != "unlimited" }
-
-// writeDraft adds an item for each limit to the two RFC 9651 lists. A lone item's policy is the same
-// string in every response, so the usual one costs two allocations.
-func (t *teller) writeDraft(header http.Header, usages []core.Usage) {
-	var policy string
-	state := make([]byte, 0, 128)
-	if len(header) > 0 {
-		policy, state = strings.Join(header[policyHeader], ", "), append(state, strings.Join(header[stateHeader], ", ")...)
-	}
-	for i := range usages {
-		u := &usages[i]
-		it := t.items.find(u)
-		if it.policy == "" {
-			continue
-		}
-		if policy == "" {
-			policy = it.policy
-		} else {
-			policy += ", " + it.policy
-		}
-		state = appendParam(appendComma(state), it.statePrefix, min(int64(u.Remaining), it.quota))
-		if it.timed {
-			state = appendParam(state, ";t=", wholeSeconds(u.RefillAfter))
-		}
-	}
-	if policy != "" {
-		values := []string{policy, string(state)}
-		header[policyHeader], header[stateHeader] = values[:1:1], values[1:]
-	}
-}
 
 // writeXRateLimit reports the tightest limit, unless an outer middleware has reported a tighter one.
 func writeXRateLimit(header http.Header, usages []core.Usage) {
@@ -102,25 +82,6 @@ func writeXRateLimit(header http.Header, usages []core.Usage) {
 // wholeSeconds rounds up, so that a client that waits as long as it is told is not early.
 func wholeSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
 
-func appendComma(list []byte) []byte {
-	if len(list) == 0 {
-		return list
-	}
-	return append(list, ", "...)
-}
-
 func appendParam(item []byte, prefix string, n int64) []byte {
 	return strconv.AppendInt(append(item, prefix...), n, 10)
-}
-
-// appendQuoted quotes a name of printable ASCII. RFC 9651 and JSON agree on how.
-func appendQuoted(dst []byte, name string) []byte {
-	dst = append(dst, '"')
-	for _, c := range []byte(name) {
-		if c == '"' || c == '\\' {
-			dst = append(dst, '\\')
-		}
-		dst = append(dst, c)
-	}
-	return append(dst, '"')
 }

@@ -2,9 +2,8 @@ package engine
 
 import (
 	"math"
-	"net/http"
 	"slices"
-	"sync/atomic"
+	"strconv"
 	"time"
 
 	"github.com/sluice/sluice/core"
@@ -19,12 +18,12 @@ type item struct {
 	statePrefix string // in RateLimit, up to the number that remains
 	quota       int64
 	timed       bool
-	problem     []byte // the default body when this limit alone refuses
+	problem     *Problem // the default body when this limit alone refuses
 }
 
-func newItem(u *core.Usage) *item {
-	name := appendQuoted(nil, u.Name)
-	it := &item{limit: u.Limit, name: u.Name, problem: problem(http.StatusTooManyRequests, name)}
+func newItem(u *core.Usage, status int) *item {
+	name := strconv.AppendQuote(nil, u.Name) // on printable ASCII, Go and RFC 9651 agree
+	it := &item{limit: u.Limit, name: u.Name, problem: newProblem(status, u.Name)}
 	if !isTold(&u.Limit) {
 		return it
 	}
@@ -39,15 +38,13 @@ func newItem(u *core.Usage) *item {
 	return it
 }
 
-// An itemCache keeps the items of the limits that a rule has met, which saves a third of the time that
-// headers add to a request. It fills as requests come, because plans and updates bring new limits.
-type itemCache struct{ items atomic.Pointer[[]*item] }
-
 const maxCachedItems = 64
 
-func (c *itemCache) find(u *core.Usage) *item {
+// item keeps the items of the limits that the rule has met, which saves a third of the time that headers
+// add to a request. They are made as requests come, because plans and updates bring new limits.
+func (t *teller) item(u *core.Usage) *item {
 	var known []*item
-	if p := c.items.Load(); p != nil {
+	if p := t.items.Load(); p != nil {
 		known = *p
 	}
 	for _, it := range known {
@@ -56,8 +53,8 @@ func (c *itemCache) find(u *core.Usage) *item {
 		}
 	}
 	// If two requests add an item at once, one is lost and is made again.
-	grown := append([]*item{newItem(u)}, known[:min(len(known), maxCachedItems-1)]...)
-	c.items.Store(&grown)
+	grown := append([]*item{newItem(u, t.refusalStatus())}, known[:min(len(known), maxCachedItems-1)]...)
+	t.items.Store(&grown)
 	return grown[0]
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/sluice/sluice/core"
 )
@@ -43,6 +44,16 @@ func (p *Pass[C]) at(i int) *hold[C] {
 		return &p.first
 	}
 	return &p.rest[i-p.inFirst]
+}
+
+// tell sets the headers of an admitted request.
+func (p *Pass[C]) tell(header http.Header) {
+	var d draft
+	for i := range p.len() {
+		h := p.at(i)
+		h.teller.addPermit(header, &d, &h.permit)
+	}
+	d.write(header)
 }
 
 func (p *Pass[C]) refund() {

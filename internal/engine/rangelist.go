@@ -61,7 +61,7 @@ func (l *rangeList) narrowest(i int, ip netip.Addr) int {
 var socketPeers = Ranges{sockets: true}
 
 func (l *rangeList) mark(p planes, client address) {
-	if socketPeers.contains(client) {
+	if socketPeers.contains(&client) {
 		p.set(&l.sockets)
 		return
 	}

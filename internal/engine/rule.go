@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,9 +21,7 @@ type rule[C, H any] struct {
 	// Whether Key and Client come from IP or IPFrom, and so return an address's key as it stands.
 	keyIsAddress, clientIsAddress bool
 
-	// Only a Table's rules have these.
-	queued bool
-	status int // of a limit's refusal; 0 for the usual one
+	queued bool // set only for a Table's rules
 }
 
 func newRule[C, H any](def sluice.Rule[C, H], peer *Resolver) *rule[C, H] {
@@ -99,21 +96,24 @@ func (r *rule[C, H]) key(c C, req *http.Request) string {
 	return r.peer.Key(req)
 }
 
-func (r *rule[C, H]) request(c C, key string) core.Request {
-	req := core.Request{Key: key}
-	if r.Plan != nil {
-		req.Plan = r.Plan(c)
+func (r *rule[C, H]) plan(c C) string {
+	if r.Plan == nil {
+		return ""
 	}
-	if r.Cost != nil {
-		req.Cost = r.Cost(c)
+	return r.Plan(c)
+}
+
+func (r *rule[C, H]) cost(c C) int {
+	if r.Cost == nil {
+		return 0
 	}
-	return req
+	return r.Cost(c)
 }
 
 func (r *rule[C, H]) refuse(header http.Header, err error) Refusal[H] {
-	refused, ok := asRefused(err)
+	refused, ok := err.(*core.RefusedError) //nolint:errorlint // Acquire never wraps it, and this is the path under attack
 	if !ok {
 		return Refuse(header, r.OnRefused, err)
 	}
-	return Refusal[H]{err, cmp.Or(r.status, http.StatusTooManyRequests), r.OnRefused, r.teller.refuse(header, refused)}
+	return Refusal[H]{err, r.OnRefused, r.teller.refuse(header, refused)}
 }

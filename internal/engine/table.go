@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"net/http"
 	"sync"
 
@@ -94,7 +95,7 @@ type Response struct {
 
 // write sends the body for a limit's refusal. Any other error is left to the default answer.
 func (r Response) write(w http.ResponseWriter, err error) {
-	if _, ok := asRefused(err); !ok {
+	if _, ok := errors.AsType[*core.RefusedError](err); !ok {
 		return
 	}
 	w.Header().Set("Content-Type", r.ContentType)
