@@ -32,9 +32,10 @@ func (p *Pass[C]) add(settle func(C, int) int, teller *teller, toCome int) *hold
 	if p.rest == nil {
 		p.rest = make([]hold[C], 0, toCome)
 	}
-	p.rest = append(p.rest, hold[C]{settle: settle, teller: teller})
-	p.settles = p.settles || settle != nil
-	return &p.rest[len(p.rest)-1]
+	p.rest, p.settles = p.rest[:len(p.rest)+1], p.settles || settle != nil
+	h := &p.rest[len(p.rest)-1]
+	h.settle, h.teller = settle, teller
+	return h
 }
 
 func (p *Pass[C]) len() int { return p.inFirst + len(p.rest) }
