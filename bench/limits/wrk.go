@@ -21,17 +21,18 @@ func Wrk(out io.Writer) error {
 	const rounds = 9
 	roomy := core.PerSecond(1e6)
 	table := measure.NewTable(out, "End to end with wrk, 64 connections, an empty handler",
-		"Framework", "Bare, requests/s", "With PerIP", "With the same headers and no limiter")
+		"Framework", "Bare, requests/s", "With PerIP", "With the same headers and no limiter", "With NoHeaders")
 	for _, f := range []struct {
-		name          string
-		bare, limited http.Handler
+		framework
+		limited http.Handler
 	}{
-		{"Gin", ginApp(), ginApp(ginlimit.PerIP(roomy))},
-		{"Echo v4", echo4App(), echo4App(echolimit.PerIP(roomy))},
+		{frameworks[0], ginApp(ginlimit.PerIP(roomy))},
+		{frameworks[1], echo4App(echolimit.PerIP(roomy))},
 	} {
-		var rates [3][]float64
+		var rates [4][]float64
+		silent := f.ours(setUp{rules: 1, n: roomFor(1)})
 		for range rounds {
-			for i, handler := range []http.Handler{f.bare, f.limited, withHeadersOf(f.limited, f.bare)} {
+			for i, handler := range []http.Handler{f.bare, f.limited, withHeadersOf(f.limited, f.bare), silent} {
 				rate, err := runWrk(handler)
 				if err != nil {
 					return err
@@ -45,7 +46,8 @@ func Wrk(out io.Writer) error {
 		for _, r := range rates {
 			slices.Sort(r)
 		}
-		table.Row(f.name, int(rates[0][rounds/2]), fmt.Sprintf("%.1f%%", rates[1][rounds/2]), fmt.Sprintf("%.1f%%", rates[2][rounds/2]))
+		share := func(i int) string { return fmt.Sprintf("%.1f%%", rates[i][rounds/2]) }
+		table.Row(f.name, int(rates[0][rounds/2]), share(1), share(2), share(3))
 	}
 	return nil
 }

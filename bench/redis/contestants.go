@@ -68,9 +68,13 @@ func (w work) quota() (burst, perHour int) {
 	return plenty, refillsPerHour
 }
 
-// sluice fails closed, so that a decision made without Redis would be an error and not a fast call.
+// limiter fails closed, so that a decision made without Redis would be an error and not a fast call.
+func (f field) limiter(name string, policy ...core.Limit) *core.Limiter {
+	return core.MustNew(core.Config{Name: name, Policy: policy, Store: f.store, FailClosed: true})
+}
+
 func (f field) sluice(name string, policy ...core.Limit) contestant {
-	limiter := core.MustNew(core.Config{Name: name, Policy: policy, Store: f.store, FailClosed: true})
+	limiter := f.limiter(name, policy...)
 	return contestant{name, func(ctx context.Context, key string) (bool, error) {
 		permit, err := limiter.Acquire(ctx, core.Request{Key: key})
 		if errors.Is(err, core.ErrLimited) {

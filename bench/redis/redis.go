@@ -43,6 +43,11 @@ func Run(out io.Writer) error {
 	if err := single.kinds(out, spread); err != nil {
 		return err
 	}
+	for _, w := range []work{spread, refused} {
+		if err := single.throughGin(out, w); err != nil {
+			return err
+		}
+	}
 
 	cluster, err := redistest.StartCluster()
 	if err != nil {
