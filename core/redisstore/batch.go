@@ -10,6 +10,7 @@ import (
 type run struct {
 	op       *op
 	rank     int // of the op in the batch
+	turn     int // how many runs of its stage come before it on its key
 	key      string
 	requests []*request
 
@@ -21,11 +22,12 @@ type run struct {
 }
 
 // fold turns a batch into runs, ordered so that those that differ only in key are neighbours. Settling
-// goes first: it states how many slots are held, which a take in the same batch then adds to.
+// goes first: it states how many slots are held, which a take in the same batch then adds to. Apart from
+// that, each key's requests keep their order.
 func fold(batch []*request) []*run {
 	type runID struct {
-		rank int
-		key  string
+		stage int
+		key   string
 	}
 	var (
 		ops   []*op
@@ -46,16 +48,18 @@ func fold(batch []*request) []*run {
 				ops = append(ops, new(r.op))
 			}
 		}
-		id := runID{rank, r.key}
-		if same := byID[id]; same != nil {
-			same.requests = append(same.requests, r)
+		id, turn := runID{ops[rank].stage(), r.key}, 0
+		if last := byID[id]; last != nil && last.rank == rank {
+			last.requests = append(last.requests, r)
 			continue
+		} else if last != nil {
+			turn = last.turn + 1
 		}
-		room[i] = run{op: ops[rank], rank: rank, key: r.key, requests: batch[i : i+1 : i+1]}
+		room[i] = run{op: ops[rank], rank: rank, turn: turn, key: r.key, requests: batch[i : i+1 : i+1]}
 		byID[id], runs = &room[i], append(runs, &room[i])
 	}
 	slices.SortStableFunc(runs, func(a, b *run) int {
-		return cmp.Or(a.op.stage()-b.op.stage(), a.rank-b.rank, len(a.requests)-len(b.requests))
+		return cmp.Or(a.op.stage()-b.op.stage(), a.turn-b.turn, a.rank-b.rank, len(a.requests)-len(b.requests))
 	})
 	return runs
 }

@@ -18,4 +18,7 @@
 // its copy, or returns core.ErrUnavailable if the limiter has FailClosed set. Once Redis is seen to be
 // down, calls stop waiting for it until it is back. Each process is then on its own, so N processes
 // can admit N times the rate.
+//
+// A flood is no outage. Calls beyond what a healthy Redis can answer in time get core.ErrUnavailable, and
+// time that the process spends waiting for a CPU does not count against Redis.
 package redisstore

@@ -3,20 +3,18 @@ package redisstore
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
 	// maxBatch bounds how long one script call keeps Redis from its other clients.
-	maxBatch = 256
+	maxBatch = 1024
 	// linger is how long a goroutine waits for more work. A new one would have to grow its stack again.
 	linger = time.Second
 )
-
-var errBacklog = errors.New("too many calls are waiting for Redis")
 
 // A lane carries requests to one server, a batch at a time. Those that come while a batch is away form
 // the next, so batches grow with the load and nothing waits for a timer. It also keeps each key's
@@ -32,21 +30,27 @@ type lane struct {
 	mu      sync.Mutex
 	away    []*request // the batch that Redis has
 	pending []*request
-	watched bool  // timeOut is due to run
 	running bool  // it has a goroutine
 	idle    bool  // which waits on wake
 	outage  error // while set, no request is taken
+
+	// For timeout.go.
+	watched    bool          // timeOut is due to run
+	stalled    bool          // a request has timed out since the last reply
+	timedOut   time.Duration // the deadline of the last request to time out
+	passedOver time.Duration // and of the last that a full batch had no room for
+	ownDelay   time.Duration // when timeOut last ran
 }
 
-// submit queues a request, or says why not.
-func (ln *lane) submit(r *request) error {
+// submit queues a request, or says why not. It also reports whether Redis is late with a reply.
+func (ln *lane) submit(r *request) (stalled bool, err error) {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
 	switch {
 	case ln.outage != nil:
-		return ln.outage
+		return false, ln.outage
 	case len(ln.pending) >= ln.store.opts.MaxPending && r.verb != settle: // what is held must be given back
-		return errBacklog
+		return false, errBacklog
 	}
 	ln.pending = append(ln.pending, r)
 	ln.watch(r)
@@ -57,11 +61,11 @@ func (ln *lane) submit(r *request) error {
 		ln.idle = false
 		ln.wake <- struct{}{}
 	}
-	return nil
+	return ln.stalled, nil
 }
 
 // next returns the next batch, lingering for one. When there is none, the lane's goroutine must end.
-func (ln *lane) next(timer *time.Timer) []*request {
+func (ln *lane) next(timer *time.Timer) (_ []*request, ok bool) {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
 	if len(ln.pending) == 0 {
@@ -78,17 +82,23 @@ func (ln *lane) next(timer *time.Timer) []*request {
 			<-ln.wake
 		}
 	}
-	n := min(len(ln.pending), maxBatch)
-	batch := slices.Clone(ln.pending[:n])
-	ln.pending = slices.Delete(ln.pending, 0, n)
+	batch, n := make([]*request, 0, min(len(ln.pending), maxBatch)), 0
+	for ; n < len(ln.pending) && len(batch) < maxBatch; n++ {
+		if r := ln.pending[n]; !r.needless.Load() {
+			batch = append(batch, r)
+		}
+	}
+	if ln.pending = slices.Delete(ln.pending, 0, n); len(ln.pending) > 0 {
+		ln.passedOver = ln.pending[len(ln.pending)-1].deadline
+	}
 	ln.away, ln.running = batch, n > 0
-	return batch
+	return batch, n > 0
 }
 
 func (ln *lane) run() {
 	timer := time.NewTimer(linger)
 	defer timer.Stop()
-	for batch := ln.next(timer); len(batch) > 0; batch = ln.next(timer) {
+	for batch, ok := ln.next(timer); ok; batch, ok = ln.next(timer) {
 		if runs := fold(batch); len(runs) > 0 && !ln.carry(runs) {
 			return
 		}
@@ -100,7 +110,12 @@ func (ln *lane) run() {
 func (ln *lane) carry(runs []*run) bool {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
+	var over atomic.Bool
+	sent := time.Now()
 	takeover := time.AfterFunc(ln.store.silence(), func() {
+		if ln.store.awaitReply(sent, ctx.Done()) || over.Swap(true) {
+			return
+		}
 		cancel()
 		for _, r := range runs {
 			fail(r.requests, errSilent)
@@ -109,13 +124,14 @@ func (ln *lane) carry(runs []*run) bool {
 		ln.run()
 	})
 	ln.store.exchange(ctx, runs)
-	if !takeover.Stop() {
+	if takeover.Stop(); over.Swap(true) {
 		return false
 	}
-	if failure := ln.deliver(runs); failure == nil {
-		ln.failures = 0
-	} else {
+	if failure := ln.deliver(runs); failure != nil {
 		ln.recover(failure)
+	} else {
+		ln.failures = 0
+		ln.shed(time.Since(sent))
 	}
 	return true
 }
@@ -124,11 +140,12 @@ func (ln *lane) deliver(runs []*run) (failure error) {
 	ln.answering.Lock()
 	defer ln.answering.Unlock()
 	ln.mu.Lock()
-	ln.away = nil // its requests are about to be recycled
+	outdated := ln.timedOut > ln.away[len(ln.away)-1].deadline
+	ln.away, ln.stalled = nil, false // its requests are about to be recycled
 	ln.mu.Unlock()
 	for _, r := range runs {
 		failure = cmp.Or(failure, r.err)
-		r.deliver()
+		r.deliver(outdated)
 	}
 	return failure
 }
@@ -142,11 +159,13 @@ func (ln *lane) halt(cause error) {
 	fail(pending, cause)
 }
 
-// resume takes requests again. Before them it tells Redis which slots are held, as that may have been lost.
+// resume takes requests again. Before them it tells Redis which slots are held, as that may have been
+// lost: for one batch of keys, so as not to hold them up. The others wait for their renewal.
 func (ln *lane) resume() {
 	var renewals []*request
 	for _, l := range ln.store.liveLedgers() {
-		renewals = append(renewals, l.leases.renewals(ln)...)
+		keys := l.leases.keys(ln)
+		renewals = append(renewals, l.leases.renewals(keys[:min(len(keys), maxBatch)])...)
 	}
 	ln.mu.Lock()
 	defer ln.mu.Unlock()

@@ -9,7 +9,10 @@ import (
 	"github.com/sluice/sluice/internal/store"
 )
 
-const renewalsPerLease = 3
+const (
+	renewalsPerLease = 3
+	renewalsAtOnce   = 128
+)
 
 // leases are the keys on which a ledger holds slots, or Redis may think so. The true number of slots
 // is in the local table; each release and each renewal tells it to Redis.
@@ -84,13 +87,26 @@ func (ls *leases) held(l *lease) bool {
 	return false
 }
 
-// renewals returns a request for each lease on the lane, or with nil on any.
-func (ls *leases) renewals(on *lane) (requests []*request) {
+// keys returns those of the leases on the lane, or with nil on any.
+func (ls *leases) keys(on *lane) (keys []memory.Key) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	for key, l := range ls.byKey {
+		if on == nil || l.lane == on {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// renewals returns a request for each of the keys that still has a lease.
+func (ls *leases) renewals(keys []memory.Key) (requests []*request) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	for _, key := range keys {
+		l := ls.byKey[key]
 		switch {
-		case on != nil && l.lane != on:
+		case l == nil:
 			continue
 		case ls.held(l):
 			l.lapses = time.Now().Add(ls.length())
@@ -103,14 +119,19 @@ func (ls *leases) renewals(on *lane) (requests []*request) {
 	return requests
 }
 
-// tick renews every lease. It stops with the last, so that it keeps no dropped limiter alive.
+// tick renews every lease, a few at a time over most of its interval, so that no caller queues behind
+// them all. It stops with the last, so that it keeps no dropped limiter alive.
 func (ls *leases) tick() {
-	for _, r := range ls.renewals(nil) {
-		r.post()
+	start, interval, keys := time.Now(), ls.length()/renewalsPerLease, ls.keys(nil)
+	for done := 0; done < len(keys) && !ls.ledger.store.closed(); done += renewalsAtOnce {
+		time.Sleep(interval/time.Duration(len(keys))*time.Duration(done)*3/4 - time.Since(start))
+		for _, r := range ls.renewals(keys[done:min(done+renewalsAtOnce, len(keys))]) {
+			r.post()
+		}
 	}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	if ls.ticking = len(ls.byKey) > 0 && !ls.ledger.store.closed(); ls.ticking {
-		time.AfterFunc(ls.length()/renewalsPerLease, ls.tick)
+		time.AfterFunc(interval-time.Since(start), ls.tick)
 	}
 }

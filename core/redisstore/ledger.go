@@ -51,8 +51,11 @@ func (l *ledger) Look(ctx context.Context, call *store.Call) error {
 
 func (l *ledger) knownRefused(call *store.Call) bool {
 	var reading [1]limits.Reading
-	return l.refusals.Refuses(shapedKey(call), refusalSet, 1, 0, reading[:]) &&
-		l.Local.Refuses(call.LocalKey, call.Set, call.Cost, call.Patience, call.Readings)
+	return l.refusals.Refuses(shapedKey(call), refusalSet, 1, 0, reading[:]) && l.copyRefuses(call)
+}
+
+func (l *ledger) copyRefuses(call *store.Call) bool {
+	return l.Local.Refuses(call.LocalKey, call.Set, call.Cost, call.Patience, call.Readings)
 }
 
 // shapedKey stands for the call's key together with the shapes of its limits.
@@ -86,6 +89,7 @@ func (l *ledger) withoutRedis(o *op, call *store.Call, cause error, sent bool) (
 	case o.verb == settle:
 		l.settleAlone(call, o.amount, false)
 		l.leases.drop(call, false)
+	case o.verb == take && errors.Is(cause, errBacklog) && l.copyRefuses(call):
 	case o.verb == reset || l.FailClosed || errors.Is(cause, errBacklog):
 		err = unavailable(cause)
 	default:
@@ -105,8 +109,11 @@ func (l *ledger) Settle(call *store.Call, delta int64, free bool) {
 	if free {
 		l.settleAlone(call, 0, true)
 	}
-	if _, shared := call.Receipt.(copiedAt); !shared && delta < 0 { // Redis may never have had the charge
+	if _, shared := call.Receipt.(copiedAt); !shared && delta < 0 { // it was admitted from the copy
 		l.settleAlone(call, delta, false)
+		if owed, ok := call.Receipt.(*request); ok {
+			owed.refundDebt(delta)
+		}
 		delta = 0
 	}
 	if width(call.Set) > 0 && (delta != 0 || free) {

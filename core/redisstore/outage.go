@@ -31,6 +31,32 @@ var probeOp = op{verb: take, amount: 1, set: limits.NewSet(limits.Compile(limits
 // silence returns how long Redis may take over a reply before that counts as a failure.
 func (s *Store) silence() time.Duration { return s.opts.Timeout + grace }
 
+// awaitReply waits for a sign that a call sent at the given time is over. It gives up when Redis has been
+// silent for too long.
+func (s *Store) awaitReply(sent time.Time, over <-chan struct{}) bool {
+	for wait := s.silence() - time.Since(sent); ; {
+		select {
+		case <-over:
+			return true
+		case <-s.open.Done():
+			return false
+		case <-time.After(wait):
+		}
+		if wait = s.silence() + ownDelay() - time.Since(sent); wait <= 0 && !isClosed(over) {
+			return false
+		}
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
 // recover follows a failed batch. It returns when Redis works again, or the Store is closed.
 func (ln *lane) recover(cause error) {
 	if ln.failures++; ln.failures < maxFailures && ln.probe() {
@@ -55,19 +81,14 @@ func (ln *lane) recover(cause error) {
 }
 
 func (ln *lane) probe() (passed bool) {
-	ctx, cancel := context.WithTimeout(ln.store.open, ln.store.silence())
+	ctx, cancel := context.WithCancel(ln.store.open)
 	defer cancel()
-	outcome := make(chan error, 1)
+	r, over := &run{op: &probeOp, key: ln.probeKey, requests: make([]*request, 1)}, make(chan struct{})
 	go func() {
-		r := &run{op: &probeOp, key: ln.probeKey, requests: make([]*request, 1)}
+		defer close(over)
 		ln.store.exchange(ctx, []*run{r})
-		outcome <- r.err
 	}()
-	select {
-	case err := <-outcome:
-		passed = err == nil
-	case <-ctx.Done():
-	}
+	passed = ln.store.awaitReply(time.Now(), over) && r.err == nil
 	// For a command that it may not retry, go-redis does not look for a dead master's successor.
 	if cluster, ok := ln.store.client.(*redis.ClusterClient); ok && !passed && !ln.store.closed() {
 		cluster.ReloadState(ctx)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/memory"
+	"github.com/sluice/sluice/internal/store"
 )
 
 // copiedAt is the receipt of a call that Redis decided: the time of that on the local copy's clock.
@@ -16,8 +17,9 @@ type outcome struct {
 	charged int // the first so many of the run's requests
 }
 
-// deliver refreshes the local copy from the run's reply, and answers its requests.
-func (r *run) deliver() {
+// deliver refreshes the local copy from the run's reply, and answers its requests. The reply is outdated
+// if later requests have been decided from the copy.
+func (r *run) deliver(outdated bool) {
 	if r.err != nil {
 		fail(r.requests, r.err)
 		return
@@ -27,7 +29,7 @@ func (r *run) deliver() {
 		fail(r.requests, err)
 		return
 	}
-	receipt := any(r.copy(outcomes))
+	receipt := any(r.copy(outcomes, outdated))
 	for turn, req := range r.requests {
 		req.finish(func() {
 			switch req.verb {
@@ -37,6 +39,10 @@ func (r *run) deliver() {
 			case settle:
 				if req.clears && req.set.Holds {
 					req.ledger.leases.drop(req.call, true)
+				}
+				if req.owed {
+					r.reread(req.call, outcomes)
+					req.settleDebt()
 				}
 			}
 		})
@@ -61,31 +67,38 @@ func (r *run) read(outcomes []outcome) ([]outcome, error) {
 	return outcomes, nil
 }
 
-// copy keeps the states that Redis returned. A reply that comes after its callers have left must not
-// lighten the copy: it lacks what has been admitted from the copy since.
-func (r *run) copy(outcomes []outcome) (at copiedAt) {
+// copy keeps the states that Redis returned. An outdated reply must not lighten the copy.
+func (r *run) copy(outcomes []outcome, outdated bool) (at copiedAt) {
 	if r.op.verb == look {
 		return 0
 	}
 	first := r.requests[0]
 	first.mu.Lock()
-	key, late := first.call.LocalKey, first.stage != waiting && first.verb == take
+	key := first.call.LocalKey
 	first.mu.Unlock()
 	for i := range outcomes {
 		if o := &outcomes[i]; o.spec.Timed() {
-			at = copiedAt(first.ledger.Local.Put(key, o.spec, &o.State, r.now, late))
+			at = copiedAt(first.ledger.Local.Put(key, o.spec, &o.State, r.now, outdated))
 		}
 	}
 	return at
 }
 
+// reread gives the call the readings that the run left, and keeps which limits it was charged to.
+func (r *run) reread(call *store.Call, outcomes []outcome) {
+	call.At = r.now
+	for i, s := range call.Set.Specs {
+		s.Read(&call.Readings[i], &outcomes[i].State, r.now)
+	}
+}
+
 // answer fills in the call of the run's turn-th request, as if each had been sent alone, in order.
 func (r *run) answer(req *request, turn int, outcomes []outcome) {
 	call := req.call
-	call.At, call.Admitted = r.now, true
+	r.reread(call, outcomes)
+	call.Admitted = true
 	for i, s := range call.Set.Specs {
 		o, reading := &outcomes[i], &call.Readings[i]
-		s.Read(reading, &o.State, r.now)
 		if turn < o.charged {
 			reading.Wait = 0
 			s.Rewind(reading, int64(o.charged-turn-1), call.Cost)
@@ -109,13 +122,13 @@ func (r *run) answer(req *request, turn int, outcomes []outcome) {
 func (l *ledger) decided(req *request) {
 	call := req.call
 	switch {
+	case req.owed:
+		req.settleDebt()
 	case !call.Admitted:
 		l.refusals.Take(shapedKey(call), refusalSet, 1, 0, memory.Charge, make([]limits.Reading, 1))
 	case req.stage == waiting:
 		l.leases.hold(call)
-	case req.stage == cancelled:
+	default: // its caller was given an error, or refused from the copy
 		l.unattended(call, req.address, -call.Cost).post()
-	case call.Set.Holds: // if its caller took slots, they are in the local count already
-		l.unattended(call, req.address, 0).post()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/limits"
@@ -22,6 +23,9 @@ type request struct {
 	call  *store.Call // gets the answer; once the caller has left, a stand-in for the caller's own
 	stage stage
 	done  chan error // gets the outcome when the stage ceases to be waiting
+	debt
+
+	needless atomic.Bool // the stage is withdrawn
 }
 
 // A stage says where a request's caller is.
@@ -31,8 +35,7 @@ const (
 	waiting   stage = iota
 	answered        // and about to be woken
 	gone            // Redis must still hear of it: it was admitted without Redis, or it settles
-	withdrawn       // it need not be sent; if it has been, it stays charged
-	cancelled       // it need not be sent; if it has been, it is refunded
+	withdrawn       // it need not be sent; if it has been, it is refunded
 )
 
 // ask sends a request and waits for its answer, at most for the timeout. When Redis gives none, the
@@ -44,14 +47,16 @@ func (l *ledger) ask(ctx context.Context, o op, call *store.Call) (err error) {
 		r = &request{done: make(chan error, 1)}
 	}
 	r.op, r.address, r.ledger, r.call, r.stage = o, s.locate(l.Name, call.Key), l, call, waiting
-	if cause := r.lane.submit(r); cause != nil {
+	if stalled, cause := r.lane.submit(r); cause != nil {
 		defer s.recycle(r)
 		return l.withoutRedis(&r.op, call, cause, false)
+	} else if stalled && o.verb == settle { // its caller may have waited out the timeout once already
+		fail([]*request{r}, errTimeout)
 	}
 	select {
 	case err = <-r.done:
 	case <-ctx.Done():
-		r.leave(cancelled, ctx.Err)
+		r.leave(ctx.Err)
 		err = <-r.done
 	}
 	if r.stage == answered { // any other is still in its lane's hands
@@ -66,16 +71,20 @@ func (s *Store) recycle(r *request) {
 }
 
 // leave ends the caller's wait with the given outcome, unless it has ended.
-func (r *request) leave(as stage, outcome func() error) {
+func (r *request) leave(outcome func() error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.stage != waiting {
 		return
 	}
 	err := outcome()
-	if r.stage = as; r.verb == settle || r.verb == take && err == nil && r.call.Admitted {
+	if r.owed = r.verb == take && err == nil && r.call.Admitted; r.owed {
+		r.call.Receipt = r
+	}
+	if r.stage = withdrawn; r.owed || r.verb == settle {
 		r.stage = gone
 	}
+	r.needless.Store(r.stage != gone)
 	standIn := *r.call
 	standIn.Readings = slices.Clone(standIn.Readings)
 	r.call = &standIn
@@ -85,21 +94,24 @@ func (r *request) leave(as stage, outcome func() error) {
 // fail decides the requests without Redis, which may yet act on them.
 func fail(requests []*request, cause error) {
 	for _, r := range requests {
-		r.leave(withdrawn, func() error { return r.ledger.withoutRedis(&r.op, r.call, cause, true) })
+		r.leave(func() error { return r.ledger.withoutRedis(&r.op, r.call, cause, true) })
 	}
 }
 
 // post sends a request that nobody waits for. If its lane is down, resume makes up for it.
-func (r *request) post() { _ = r.lane.submit(r) }
+func (r *request) post() { _, _ = r.lane.submit(r) }
 
 // prepare readies the request to be sent now, and reports whether it still needs to be.
 func (r *request) prepare() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.owed {
+		r.verb, r.patience = settle, 0
+	}
 	if r.verb == settle {
 		r.mark()
 	}
-	return r.stage == waiting || r.stage == gone
+	return !r.needless.Load()
 }
 
 // mark says what each limit is to be settled against. Slots are counted only now, when every earlier
@@ -108,10 +120,14 @@ func (r *request) mark() {
 	r.clears = true
 	for i, s := range r.set.Specs {
 		mark := int64(unmarked)
-		if s.Kind == limits.Semaphore {
+		switch {
+		case s.Kind == limits.Semaphore:
 			mark = r.ledger.Local.Held(r.call.LocalKey, s)
 			r.clears = r.clears && mark == 0
-		} else if r.amount != 0 && r.call.Readings[i].Wait == 0 {
+		case r.amount == 0 || r.call.Readings[i].Wait > 0:
+		case r.amount > 0:
+			mark = 0 // only a refund needs to find the charge
+		default:
 			mark = micros(r.call.At + r.call.Readings[i].Full)
 		}
 		r.marks = r.marks.with(mark)

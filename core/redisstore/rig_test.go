@@ -58,9 +58,10 @@ func proxyTo(t *testing.T, server *redistest.Server) *redistest.Proxy {
 // A replica stands for one process: a client, a store and a limiter, with what they reported.
 type replica struct {
 	*core.Limiter
-	t     *testing.T
-	store *redisstore.Store
-	log   lineCounter
+	t      *testing.T
+	client redis.UniversalClient
+	store  *redisstore.Store
+	log    lineCounter
 
 	mu     sync.Mutex
 	health []core.EventKind
@@ -78,7 +79,7 @@ func join(t *testing.T, client redis.UniversalClient, opts redisstore.Options, p
 }
 
 func joinWith(t *testing.T, client redis.UniversalClient, opts redisstore.Options, cfg core.Config) *replica {
-	r := &replica{t: t}
+	r := &replica{t: t, client: client}
 	opts.Logger = slog.New(slog.NewTextHandler(&r.log, nil))
 	r.store = redisstore.New(client, opts)
 	t.Cleanup(func() {

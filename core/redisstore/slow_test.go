@@ -3,6 +3,9 @@ package redisstore_test
 import (
 	"context"
 	"errors"
+	"strconv"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -41,6 +44,68 @@ func TestABusyServerIsNoOutage(t *testing.T) {
 	other.comesTo(key, 100)
 	r.comesTo(key, 100)
 	equal(t, "admitted of the rest", r.burst(key, 800), 100)
+	r.reported()
+}
+
+// slowly returns a replica whose every reply comes after the given share of its timeout, and one that has a
+// quick connection to the same server.
+func slowly(t *testing.T, share float64, policy ...core.Limit) (slow, quick *replica) {
+	server := redistest.Must(t, redistest.Start)
+	proxy := proxyTo(t, server)
+	slow = join(t, dial(proxy.Addr), brisk, policy...)
+	must(t, slow.try("warm-up"))
+	proxy.Delay(time.Duration(share * float64(brisk.Timeout)))
+	return slow, join(t, dial(server.Addr), patient, policy...)
+}
+
+func TestTheCopyAndALateReplyDoNotBothGiveTheRemainder(t *testing.T) {
+	t.Parallel()
+	r, _ := slowly(t, 0.7, core.FixedWindow(10, time.Hour))
+	var admitted atomic.Int64
+	var wg sync.WaitGroup
+	// The second batch is away when its first two calls time out, and back before the others do.
+	for i, cost := range []int{1, 1, 8, 1, 1, 1, 1, 1, 1} {
+		time.Sleep(map[int]time.Duration{1: brisk.Timeout / 20, 2: brisk.Timeout / 20, 3: brisk.Timeout / 2}[i])
+		wg.Go(func() {
+			if _, err := r.Acquire(t.Context(), core.Request{Key: key, Cost: cost}); err == nil {
+				admitted.Add(int64(cost))
+			}
+		})
+	}
+	wg.Wait()
+	equal(t, "the admitted cost is within the limit", admitted.Load() <= 10, true)
+}
+
+func TestACallAdmittedFromTheCopyIsChargedAndRefundedOnRedis(t *testing.T) {
+	t.Parallel()
+	r, other := slowly(t, 1.1, core.SlidingWindow(5, time.Hour))
+	equal(t, "admitted elsewhere", other.burst(key, 3), 3)
+	permit, err := r.Acquire(t.Context(), core.Request{Key: key, Cost: 4}) // which does not fit on Redis
+	must(t, err)
+	other.comesTo(key, 0)
+	permit.SetCost(1)
+	permit.Release()
+	other.comesTo(key, 1)
+}
+
+// More calls come at once than Redis can be asked about in time, for keys that the copy has never seen.
+func TestAFloodIsNotDecidedFromTheCopy(t *testing.T) {
+	const calls, inFlight = 30_000, 2 * 1024
+	r, other := slowly(t, 0.1, core.FixedWindow(1, time.Hour))
+	var admitted, unavailable atomic.Int64
+	var wg sync.WaitGroup
+	for i := range calls {
+		wg.Go(func() {
+			if err := r.try(strconv.Itoa(i)); err == nil {
+				admitted.Add(1)
+			} else if errors.Is(err, core.ErrUnavailable) {
+				unavailable.Add(1)
+			}
+		})
+	}
+	wg.Wait()
+	equal(t, "calls accounted for", admitted.Load()+unavailable.Load(), calls)
+	equal(t, "what Redis has not seen is at most what was in flight", admitted.Load()-other.client.DBSize(t.Context()).Val() <= inFlight, true)
 	r.reported()
 }
 

@@ -92,4 +92,6 @@ func (s *Store) Close() error {
 	return nil
 }
 
+func (s *Store) now() time.Duration { return time.Since(s.epoch) }
+
 func (s *Store) closed() bool { return s.open.Err() != nil }

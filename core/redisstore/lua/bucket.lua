@@ -94,7 +94,7 @@ function kinds.bucket()
       carryOver(limit, n)
     end
     limit.detail = limit.numbers
-    if others ~= '' then
+    if others ~= '' and not (settling and limit.mark < 0) then
       takeBack(limit)
     end
   end
