@@ -25,6 +25,7 @@ func ShedWith(rule ShedRule) echo.MiddlewareFunc {
 			}
 			if visit != nil {
 				defer visit.End()
+				c.SetRequest(visit.Request())
 				c.Response().Writer = visit.Writer(c.Response().Writer)
 			}
 			return next(c)

@@ -29,6 +29,7 @@ func ShedWith(rule ShedRule) gin.HandlerFunc {
 		}
 		if visit != nil {
 			defer visit.End()
+			c.Request = visit.Request()
 			c.Writer = &visitWriter{c.Writer, visit.Writer(c.Writer)}
 		}
 		c.Next()

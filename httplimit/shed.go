@@ -26,7 +26,7 @@ func ShedWith(rule ShedRule) func(http.Handler) http.Handler {
 			}
 			if visit != nil {
 				defer visit.End()
-				w = visit.Writer(w)
+				w, r = visit.Writer(w), visit.Request()
 			}
 			next.ServeHTTP(w, r)
 		})

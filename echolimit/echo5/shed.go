@@ -25,6 +25,7 @@ func ShedWith(rule ShedRule) echo.MiddlewareFunc {
 			}
 			if visit != nil {
 				defer visit.End()
+				c.SetRequest(visit.Request())
 				if response, err := echo.UnwrapResponse(c.Response()); err == nil {
 					response.ResponseWriter = visit.Writer(response.ResponseWriter)
 				}

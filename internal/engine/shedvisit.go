@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// clientGrace is the time that a request may spend waiting for its client, in each direction,
-	// before its slot goes to somebody else.
+	// clientGrace is the time that a request may spend waiting for its client, over all of the body or in
+	// one write, before its slot goes to somebody else.
 	clientGrace = 2 * time.Millisecond
 	// bufferedBytes is how much of a response net/http takes without waiting for the client.
 	bufferedBytes = 2048
@@ -24,7 +24,7 @@ type Visit struct {
 	permit core.Permit
 	over   bool // the permit is released
 
-	request          *http.Request
+	request, watched *http.Request
 	body             visitBody
 	writer           VisitWriter
 	upload, download clientWait
@@ -45,11 +45,13 @@ func (v *Visit) End() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.release()
-	// net/http looks at the body's type to decide what to do with an unread remainder.
-	if v.request != nil && v.request.Body == &v.body {
-		v.request.Body = v.body.inner
+	if v.watched != v.request { // net/http removes the form's files, and outer middleware reads the route
+		v.request.MultipartForm, v.request.Pattern = v.watched.MultipartForm, v.watched.Pattern
 	}
 }
+
+// Request returns the request to hand on.
+func (v *Visit) Request() *http.Request { return v.watched }
 
 func (v *Visit) release() {
 	v.permit.Release()
@@ -70,6 +72,7 @@ func (v *Visit) detach() {
 // counts as done.
 func (v *Visit) send(n int, write func()) {
 	if v.written += n; v.written > bufferedBytes {
+		v.download.spent = 0 // quick writes do not add up to a slow client
 		v.begin(&v.download, (*Visit).release)
 		defer v.finish(&v.download)
 	}
@@ -128,9 +131,11 @@ func (v *Visit) finish(w *clientWait) {
 }
 
 func (v *Visit) watchBody(r *http.Request) {
+	v.request, v.watched = r, r
 	if r.Body != nil && r.Body != http.NoBody {
-		v.request, v.body = r, visitBody{r.Body, v}
-		r.Body = &v.body
+		// A copy, because net/http looks at the body's type when it sends the header.
+		v.watched, v.body = r.WithContext(r.Context()), visitBody{r.Body, v}
+		v.watched.Body = &v.body
 	}
 }
 

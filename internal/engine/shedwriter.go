@@ -3,6 +3,7 @@ package engine
 import (
 	"bufio"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"strings"
@@ -34,8 +35,19 @@ func (w *VisitWriter) WriteString(s string) (n int, err error) {
 
 // ReadFrom implements io.ReaderFrom.
 func (w *VisitWriter) ReadFrom(src io.Reader) (n int64, err error) {
+	if !isFile(src) { // a wait for the source is the server's, so only the writes are timed
+		return io.Copy(struct{ io.Writer }{w}, src)
+	}
 	w.visit.sendAll(func() { n, err = io.Copy(w.ResponseWriter, src) })
 	return n, err
+}
+
+func isFile(src io.Reader) bool {
+	if limited, ok := src.(*io.LimitedReader); ok {
+		src = limited.R
+	}
+	_, ok := src.(fs.File)
+	return ok
 }
 
 // Flush implements http.Flusher.

@@ -108,6 +108,8 @@ func Harmless() []Scenario {
 		serviceOf(20, 0.5, Route{Share: 0.2, Time: 50 * ms}, Route{Share: 0.8, Time: 50 * ms, HangUp: 5 * ms}).
 			slowed(1).goal("most clients hang up", 0.999, 1.1),
 		service(1000, 20*ms, 0.01).slowed(15).goal("harmless shift, fifteenfold", 0.96, 0),
+		serviceOf(5000, 0.00003, Route{Share: 0.97, Time: 5 * ms}, Route{Share: 0.03, Time: 5 * ms, Outside: true}).
+			patient(2*time.Minute).slowed(2000).goal("turns from 5 ms to 10 s", 0.7, 0),
 		service(5000, 1500*ms, 0.06).goal("slower than clients wait", 0.26, 0),
 		service(5000, 50*ms, 0.002).slowed(30).goal("turns slower than clients wait", 0.22, 0),
 	}
@@ -127,6 +129,10 @@ func Harsh() []Scenario {
 			loaded(3).goal("spike among streams", 0.9, 0),
 		serviceOf(20, 0.7, Route{Share: 0.5, Time: 40 * ms}, Route{Share: 0.5, Time: 40 * ms, HangUp: 150 * ms}).
 			slowed(5).goal("slow database, half hang up", 0.85, 0),
+		serviceOf(2, 0.1, Route{Share: 0.99, Time: ms / 2}, Route{Share: 0.01, Time: 25 * time.Second, Outside: true}).
+			slowed(40).goal("half a millisecond, among long polls", 0.85, 0),
+		serviceOf(10, 0.2, Route{Share: 0.8, Time: 20 * ms}, Route{Share: 0.2, Time: 25 * time.Second, Outside: true}).
+			disturbed(func(p *Phase) { p.Length, p.Slowdown = 5*time.Second, 10 }).goal("slow for 5 s, among long polls", 0.2, 0),
 		service(20, 100*ms, 5).goal("starts overloaded", 0.9, 0),
 		service(100, 200*ms, 0.7).loaded(1.05).goal("5% over capacity", 0.93, 0),
 	}

@@ -85,6 +85,9 @@ type algorithm struct {
 	usual  float64       // the number in flight in good health
 	score  int           // of late requests; after the alarm, of scouts on time
 
+	content int  // answers in a row that still had a client
+	repaced bool // judgePace has acted since the alarm
+
 	top             reading // at the experiment's highest limit; while holding, a running mean
 	least           reading // with no queue
 	best            float64 // throughput
@@ -123,6 +126,18 @@ func (a *algorithm) learnNormal(mean time.Duration) {
 	}
 }
 
+// judgePace starts afresh, once, when stragglers have become the rule and no client minds. That is more
+// likely slower work than a queue, and experiments from a limit that left them out would refuse it for minutes.
+func (a *algorithm) judgePace(lost bool) {
+	if a.content++; lost {
+		a.content = 0
+	}
+	if !a.repaced && a.content >= minRoundSize && a.recent > slowSample && a.stragglers > 2*a.limit {
+		a.repaced, a.top, a.least, a.ramp = true, reading{}, reading{}, ramp{}
+		a.set(growing, 2*float64(a.flight.count+a.stragglers))
+	}
+}
+
 func (a *algorithm) judgeOnTime(requests int) {
 	if a.phase == watching {
 		a.score = max(0, a.score-onTimeCredit*requests)
@@ -137,7 +152,7 @@ func (a *algorithm) judgeLate(s *Slot) {
 		a.ramp.onset = s.stamp
 	}
 	if a.score++; a.score == alarmScore {
-		a.score, a.top, a.least, a.calm = 0, reading{}, reading{}, reading{}
+		a.score, a.repaced, a.top, a.least, a.calm = 0, false, reading{}, reading{}, reading{}
 		a.set(alarmed, max(float64(a.ramp.onset.crowd), alarmHeadroom*a.usual)+alarmSlack)
 		a.startRamp(a.limit)
 	}

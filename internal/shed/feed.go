@@ -22,6 +22,9 @@ func (a *algorithm) advance(now time.Duration) {
 func (a *algorithm) finish(s *Slot, how ending, queued int) {
 	o := a.observe(s, how)
 	o.onTime = a.normal == 0 || o.latency <= a.lateAfter()
+	if s.listed && o.timed && o.onTime && a.normal > 0 {
+		a.lastOnTime = max(a.lastOnTime, s.number)
+	}
 	if s.listed {
 		a.judgeOnTime(a.flight.remove(s, o.timed && o.onTime))
 	}
@@ -31,7 +34,10 @@ func (a *algorithm) finish(s *Slot, how ending, queued int) {
 	if a.phase == alarmed && o.timed && s.crowd > a.limit && s.number > a.flight.mark {
 		a.judgeScout(o.onTime)
 	}
-	if a.phase != watching && o.telling && a.measure(s, o) {
+	if a.phase == watching || !o.telling {
+		return
+	}
+	if a.judgePace(o.lost); a.measure(s, o) {
 		a.afterRound(a.endRound(), queued)
 	}
 }

@@ -15,6 +15,8 @@ const (
 	// One that lasts this many times longer still, while later requests come and go, was in no
 	// queue, and is not measured either.
 	streamFactor = 4
+	// While no request ends, the age grows with the stall divided by this, so ever fewer are let in.
+	stallFactor = 4
 
 	settledShare = 8 // a round starts once those admitted before it fill at most 1/8 of the limit
 )
@@ -26,6 +28,9 @@ type meter struct {
 	stragglers  int           // in flight, but no longer listed there
 	recent      time.Duration // the mean of the latest latencies
 	overtaker   uint64        // the highest-numbered slot to have ended before it straggled
+	lastOnTime  uint64        // and to have been timed and on time
+	lastOnset   uint64        // the first slot of the latest pile-up
+	lastEnd     time.Duration // of any request
 	lastRefusal time.Duration // 0 if there has been none
 
 	sample   sample
@@ -61,7 +66,9 @@ func (m *meter) turnedAway() { m.round.turnedAway, m.lastRefusal = true, m.now }
 func (m *meter) stragglerAfter() time.Duration { return max(stragglerAge, stragglerFactor*m.recent) }
 
 func (m *meter) dropStragglers() {
-	for m.recent > 0 && m.flight.oldest != nil && m.now-m.flight.oldest.start > m.stragglerAfter() {
+	age := max(m.stragglerAfter(), (m.now-m.lastEnd)/stallFactor)
+	for m.recent > 0 && m.flight.oldest != nil && m.now-m.flight.oldest.start > age {
+		m.flight.oldest.leftAt = m.flight.admitted
 		m.sample.straggle(m.flight.oldest)
 		m.flight.remove(m.flight.oldest, false)
 		m.stragglers++
@@ -70,6 +77,7 @@ func (m *meter) dropStragglers() {
 
 func (m *meter) observe(s *Slot, how ending) observation {
 	m.round.departures++
+	m.lastEnd = m.now
 	if !s.listed {
 		m.stragglers--
 	}
@@ -80,7 +88,7 @@ func (m *meter) observe(s *Slot, how ending) observation {
 	o.timed = o.latency > minLatency
 	if s.listed {
 		m.overtaker = max(m.overtaker, s.number)
-	} else if s.number < m.overtaker && o.latency > streamFactor*m.stragglerAfter() {
+	} else if m.wasStream(s, o) {
 		return o
 	}
 	if m.recent == 0 {
@@ -89,6 +97,13 @@ func (m *meter) observe(s *Slot, how ending) observation {
 	m.recent += (min(o.latency, m.stragglerAfter()) - m.recent) / recentWindow
 	o.telling = true
 	return o
+}
+
+// wasStream reports whether a straggler's time says nothing of a queue, given who overtook it.
+func (m *meter) wasStream(s *Slot, o observation) bool {
+	return s.number < m.overtaker && o.latency > streamFactor*m.stragglerAfter() ||
+		s.number < m.lastOnset && s.leftAt < m.overtaker || // it began before the trouble
+		s.number < m.lastOnTime && !o.lost // the service was quick meanwhile, and its client content
 }
 
 // settle puts off the next round until the requests now in flight have mostly left.
@@ -103,6 +118,7 @@ func (m *meter) settled(limit int) bool { return m.flight.veterans <= limit/sett
 // round and the ramp.
 func (m *meter) startRamp(limit int) {
 	onset := m.ramp.onset
+	m.lastOnset = onset.number
 	m.ramp = ramp{onset: onset, maxCrowd: (onset.crowd + max(limit, m.flight.count)) / 2}
 	m.settling, m.round = false, round{start: m.now}
 }

@@ -47,7 +47,8 @@ func (m *sample) straggle(s *Slot) {
 // finish notes the end of s, which is dropped unless it is timed. Once enough have ended it returns
 // the mean latency, counting the rest as if they ended now, and starts afresh.
 func (m *sample) finish(s *Slot, timed bool, now time.Duration) (mean time.Duration, done bool) {
-	if !timed {
+	if !timed && m.holds(s) {
+		m.replaced = max(m.replaced-1, 0) // among quick answers, stragglers are not what is normal
 		m.drop(s)
 	}
 	if !m.holds(s) {

@@ -13,6 +13,7 @@ type Slot struct {
 
 	stamp
 	sample uint64 // see sample.completed
+	leftAt uint64 // the newest slot's number when this one became a straggler
 
 	older, newer *Slot
 	paused       bool

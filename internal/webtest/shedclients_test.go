@@ -74,6 +74,20 @@ func TestShedLeavesNetHTTPWorking(t *testing.T) {
 	})
 }
 
+func TestShedHoldsNoLongAnswerBackForTheBody(t *testing.T) {
+	eachLive(t, func(t *testing.T, k kit) {
+		app, _ := k.shedding(core.ShedderConfig{}, func(_ any, w http.ResponseWriter, _ *http.Request) error {
+			w.WriteHeader(http.StatusUnauthorized)
+			_, err := w.Write(make([]byte, 5000))
+			return err
+		})
+		response := sendRaw(t, app, "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 50000000\r\n\r\n")
+		if line, err := response.ReadString('\n'); !strings.Contains(line, "401") {
+			t.Errorf("got %q, %v", line, err)
+		}
+	})
+}
+
 // A trickle is a body of so many bytes, each of which keeps the reader waiting.
 type trickle struct {
 	left int
@@ -130,6 +144,22 @@ func TestSlowUploadsAreNoWayPastTheShedder(t *testing.T) {
 		if got := offer(app, 300, 10*time.Second, upload(trickle{1, 20 * time.Millisecond})); got < 850 {
 			t.Errorf("%d were answered in time, of 1,000 possible", got)
 		}
+	})
+}
+
+func TestShedHoldsTheSlotWhileASlowSourceIsCopied(t *testing.T) {
+	each(t, func(t *testing.T, k kit) {
+		app, shedder := k.shedding(core.ShedderConfig{}, func(_ any, w http.ResponseWriter, _ *http.Request) error {
+			_, err := io.Copy(w, &trickle{3, 100 * time.Millisecond})
+			return err
+		})
+		var client sync.WaitGroup
+		client.Go(func() { expect(t, app, call{}, http.StatusOK) })
+		time.Sleep(250 * time.Millisecond)
+		if got := shedder.Stats(); got.InFlight != 1 {
+			t.Errorf("stats are %+v", got)
+		}
+		client.Wait()
 	})
 }
 
