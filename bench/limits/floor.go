@@ -1,10 +1,11 @@
 package limits
 
 import (
+	"bytes"
 	"hash/maphash"
 	"io"
 	"math/rand/v2"
-	"runtime"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -38,12 +39,12 @@ func Floor(out io.Writer) error {
 }
 
 // chase returns a step along one random cycle through so many bytes. Each read needs the one before.
-func chase(bytes int) func() {
+func chase(size int) func() {
 	type line struct {
 		next int
 		_    [56]byte
 	}
-	lines, order := make([]line, bytes/64), rand.Perm(bytes/64)
+	lines, order := make([]line, size/64), rand.Perm(size/64)
 	for i, at := range order {
 		lines[at].next = order[(i+1)%len(order)]
 	}
@@ -55,7 +56,7 @@ func stalls(out io.Writer) {
 	const calls = 10_000_000
 	table := measure.NewTable(out, "The longest of 10,000,000 calls", "While", "Longest", "Over 100 µs", "Over 1 ms")
 	watch := func(name string, call func(i int)) {
-		runtime.GC()
+		debug.FreeOSMemory() // or the runtime would be returning the last table during this one
 		var longest time.Duration
 		var slow, stalled int
 		for i := range calls {
@@ -76,6 +77,16 @@ func stalls(out io.Writer) {
 		return func(i int) { l.Allow(ctx, string([]byte{byte(i), byte(i >> 8), byte(i >> 16)})) }
 	}
 	watch("doing nothing (the machine's own pauses)", func(int) {})
+	var kept [][]byte
+	watch("only allocating as much as the next row", func(i int) {
+		if i%500 == 0 { // a table allocates about twice what it keeps
+			block := bytes.Repeat([]byte{1}, 32<<10)
+			if i%1000 == 0 {
+				kept = append(kept, block)
+			}
+		}
+	})
+	kept = nil
 	watch("growing to 10,000,000 keys", newKeys(core.PerHour(1), calls))
 	watch("evicting at 1,000,000 keys", newKeys(core.PerHour(1), 1_000_000))
 	watch("keys expire as fast as they come", newKeys(core.TokenBucket(1, 100*time.Millisecond), calls))

@@ -43,6 +43,7 @@ func Fastest(results []Result) Result {
 // Compare times the contestants on the given number of threads and returns their results in order.
 func Compare(threads int, contestants ...Contestant) []Result {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(threads))
+	runtime.GC() // of the set-up's garbage, which would upset the calibration
 	runners := make([]runner, len(contestants))
 	for i, c := range contestants {
 		for thread := range threads {
@@ -71,8 +72,9 @@ type runner struct {
 
 func (r *runner) calibrate() {
 	r.repeats = 16
-	took := r.run()
-	for ; took < roundTime/4; took = r.run() {
+	quickest := func() time.Duration { return min(r.run(), r.run()) } // one pause must not end it early
+	took := quickest()
+	for ; took < roundTime/4; took = quickest() {
 		r.repeats *= 2
 	}
 	r.repeats = max(1, int(time.Duration(r.repeats)*roundTime/took))
