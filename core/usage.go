@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -38,7 +39,7 @@ func (c *claim) readUsage(u *Usage, i int) {
 
 func (c *claim) appendUsages(dst []Usage) []Usage {
 	start := len(dst)
-	dst = append(dst, make([]Usage, c.set.Shown)...)
+	dst = slices.Grow(dst, c.set.Shown)[:start+c.set.Shown]
 	for i := range c.set.Shown {
 		c.readUsage(&dst[start+i], i)
 	}
