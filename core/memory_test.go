@@ -30,13 +30,22 @@ func flood(t *testing.T, l *core.Limiter, prefix string, n int) (passed int) {
 	return passed
 }
 
+func TestAnIdleLimiterIsSmall(t *testing.T) {
+	limiters := make([]*core.Limiter, 100) // so many that the runtime's own allocations do not show
+	before := heapBytes()
+	for i := range limiters {
+		limiters[i] = limiter(core.PerHour(5))
+	}
+	if each := (heapBytes() - before) / len(limiters); each > 16<<10 {
+		t.Errorf("an idle limiter takes %d bytes", each)
+	}
+	runtime.KeepAlive(limiters)
+}
+
 func TestFloodFreesNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		before := heapBytes()
 		l := limiter(core.PerHour(5))
-		if idle := heapBytes() - before; idle > 16<<10 {
-			t.Errorf("an idle limiter takes %d bytes", idle)
-		}
 		for range 5 {
 			flood(t, l, "heavy", 1000)
 		}
