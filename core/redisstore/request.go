@@ -25,17 +25,17 @@ type request struct {
 	done  chan error // gets the outcome when the stage ceases to be waiting
 	debt
 
-	needless atomic.Bool // the stage is withdrawn
+	// Its caller has gone, and it neither settles nor is owed. If it has been sent already, it is refunded.
+	needless atomic.Bool
 }
 
 // A stage says where a request's caller is.
 type stage uint8
 
 const (
-	waiting   stage = iota
-	answered        // and about to be woken
-	gone            // Redis must still hear of it: it was admitted without Redis, or it settles
-	withdrawn       // it need not be sent; if it has been, it is refunded
+	waiting  stage = iota
+	answered       // and about to be woken
+	gone           // it has left without Redis's answer, or there never was one
 )
 
 // ask sends a request and waits for its answer, at most for the timeout. When Redis gives none, the
@@ -81,10 +81,8 @@ func (r *request) leave(outcome func() error) {
 	if r.owed = r.verb == take && err == nil && r.call.Admitted; r.owed {
 		r.call.Receipt = r
 	}
-	if r.stage = withdrawn; r.owed || r.verb == settle {
-		r.stage = gone
-	}
-	r.needless.Store(r.stage != gone)
+	r.stage = gone
+	r.needless.Store(!r.owed && r.verb != settle)
 	standIn := *r.call
 	standIn.Readings = slices.Clone(standIn.Readings)
 	r.call = &standIn

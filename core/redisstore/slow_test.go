@@ -33,13 +33,8 @@ func TestALostReplyIsChargedOnceAndIsNoOutage(t *testing.T) {
 // The server is so slow that calls time out, and yet they all count against the shared limit.
 func TestABusyServerIsNoOutage(t *testing.T) {
 	t.Parallel()
-	server := redistest.Must(t, redistest.Start)
-	proxy := proxyTo(t, server)
-	limit := core.FixedWindow(1000, time.Hour)
-	r, other := join(t, dial(proxy.Addr), brisk, limit), join(t, dial(server.Addr), patient, limit)
-	must(t, r.try("warm-up"))
+	r, other := slowly(t, 0.5, core.FixedWindow(1000, time.Hour))
 	equal(t, "admitted elsewhere", other.burst(key, 100), 100)
-	proxy.Delay(brisk.Timeout / 2)
 	equal(t, "admitted", r.burst(key, 800), 800)
 	other.comesTo(key, 100)
 	r.comesTo(key, 100)
