@@ -21,6 +21,7 @@ const (
 		"fixed-1d-UTC+05:30 946751400000000 2;" +
 		"sliding-1h-shadow 946688400000000 2 946688400000000:2;" +
 		"concurrent 946688400000000 1 AAAAAAAAAAAAA:946688400000000:1;"
+	v1Capped = "token-1h@1000:1000 946686600000000 0;token-1h 946688400000000 0 2:2;"
 )
 
 var v1Policy = core.Policy{
@@ -49,6 +50,26 @@ func TestFormatVersion1(t *testing.T) {
 				equal(t, u.Name, u.Remaining, []int{2, 6, 1, 0}[i])
 			}
 			equal(t, "an unknown section is kept", strings.Contains(client.Get(ctx, v1Key).Val(), fromLaterRelease), true)
+		})
+	})
+}
+
+func TestFormatVersion1OfCappedUsage(t *testing.T) {
+	onEachServer(t, func(t *testing.T, addr string) {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, client := t.Context(), dial(addr)
+			defer client.Close()
+			limiter := core.MustNew(core.Config{
+				Name: "api", Policy: core.Policy{core.PerHour(2)}, Plans: core.Plans{"pro": {core.PerHour(1000)}}, Store: openVirtual(t, addr, 0),
+			})
+			_, err := limiter.Acquire(ctx, core.Request{Key: key, Plan: "pro", Cost: 500})
+			must(t, err)
+			equal(t, "Allow under the small plan", limiter.Allow(ctx, key), false)
+			equal(t, "the value", client.Get(ctx, v1Key).Val(), v1Capped)
+
+			usages, err := limiter.Peek(ctx, core.Request{Key: key, Plan: "pro"})
+			must(t, err)
+			equal(t, "what remains of the large plan", usages[0].Remaining, 500)
 		})
 	})
 }
