@@ -22,7 +22,7 @@ type address struct {
 }
 
 // parse reads an IP address with or without a port and brackets. It works in place, since copies of an
-// address would cost a request as much as the parsing does.
+// address show in a request's time.
 func (a *address) parse(text string) bool {
 	const longest = 128 // an address, a zone and a port
 	switch {

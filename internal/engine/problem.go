@@ -70,7 +70,7 @@ func (p *Problem) JSON(header http.Header) []byte {
 }
 
 // For returns a copy for an error handler to encode, which then sets the content type in header. That
-// takes half the time of passing the bytes through a json.Marshaler.
+// is quicker than a json.Marshaler, whose bytes encoding/json scans again.
 func (p *Problem) For(header http.Header) Problem {
 	claiming := *p
 	claiming.Type.header = header
