@@ -28,6 +28,7 @@ type teller struct {
 	style  sluice.HeaderStyle
 	status int // of a refusal; 0 for the usual one
 	items  atomic.Pointer[[]*item]
+	joint  atomic.Pointer[Problem] // the latest refusal by several limits at once
 }
 
 // tell sets the headers of an admitted request.

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/sluice/sluice"
@@ -45,10 +46,15 @@ func (t *teller) refuse(header http.Header, refused *core.RefusedError) *Problem
 	if !refused.Never {
 		header[retryAfterHeader] = []string{strconv.FormatInt(wholeSeconds(refused.RetryAfter), 10)}
 	}
-	if len(violated) > 1 {
-		return newProblem(t.refusalStatus(), violated...)
+	if len(violated) <= 1 {
+		return t.item(&refused.Usage).problem
 	}
-	return t.item(&refused.Usage).problem
+	problem := t.joint.Load()
+	if problem == nil || !slices.Equal(problem.Violated, violated) {
+		problem = newProblem(t.refusalStatus(), violated...)
+		t.joint.Store(problem)
+	}
+	return problem
 }
 
 func (t *teller) refusalStatus() int { return cmp.Or(t.status, http.StatusTooManyRequests) }
