@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/core/internal/store"
 )
 
 const (

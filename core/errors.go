@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/core/internal/limits"
+	"github.com/sluice/sluice/core/internal/store"
 )
 
 var (

@@ -3,7 +3,7 @@ package core
 import (
 	"time"
 
-	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/core/internal/limits"
 )
 
 // A Limit is one bound on a key. It is an immutable, comparable value; a bad one is reported when it

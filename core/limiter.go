@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/memory"
-	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/core/internal/limits"
+	"github.com/sluice/sluice/core/internal/memory"
+	"github.com/sluice/sluice/core/internal/store"
 )
 
 // A Limiter checks a policy for each key. It is safe for concurrent use.

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/memory"
+	"github.com/sluice/sluice/core/internal/limits"
+	"github.com/sluice/sluice/core/internal/memory"
 )
 
 // lines keeps this process's waiting callers in order, one line for each key. It is striped so that

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/core/internal/limits"
 )
 
 const maxPolicyText = 4096

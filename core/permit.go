@@ -3,7 +3,7 @@ package core
 import (
 	"slices"
 
-	"github.com/sluice/sluice/internal/shed"
+	"github.com/sluice/sluice/core/internal/shed"
 )
 
 // A Permit lets one piece of work go ahead. It belongs to one goroutine at a time and must not be

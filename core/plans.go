@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/core/internal/limits"
 )
 
 // A catalog is a limiter's policies, ready for use. Update replaces it whole.

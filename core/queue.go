@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/memory"
+	"github.com/sluice/sluice/core/internal/limits"
+	"github.com/sluice/sluice/core/internal/memory"
 )
 
 // There are two ways to wait. A leaky bucket books a slot, and the caller sleeps until it comes. For

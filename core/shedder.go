@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice/sluice/internal/shed"
+	"github.com/sluice/sluice/core/internal/shed"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/memory"
-	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/core/internal/limits"
+	"github.com/sluice/sluice/core/internal/memory"
+	"github.com/sluice/sluice/core/internal/store"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/memory"
-	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/core/internal/limits"
+	"github.com/sluice/sluice/core/internal/memory"
+	"github.com/sluice/sluice/core/internal/store"
 )
 
 const (

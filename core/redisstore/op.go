@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/core/internal/limits"
 )
 
 // A verb is what the script does to a key.

@@ -3,9 +3,9 @@ package redisstore
 import (
 	"slices"
 
-	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/memory"
-	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/core/internal/limits"
+	"github.com/sluice/sluice/core/internal/memory"
+	"github.com/sluice/sluice/core/internal/store"
 )
 
 // copiedAt is the receipt of a call that Redis decided: the time of that on the local copy's clock.

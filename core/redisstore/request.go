@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/core/internal/limits"
+	"github.com/sluice/sluice/core/internal/store"
 )
 
 // A request is one call on its way to Redis and back.

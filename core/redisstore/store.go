@@ -11,7 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/core/internal/store"
 )
 
 // singleServerLanes lets Redis work on one batch while this process deals with another.

@@ -3,7 +3,7 @@ package memory
 import (
 	"slices"
 
-	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/core/internal/limits"
 )
 
 // An entry is one key's use of one limit, in 24 bytes.

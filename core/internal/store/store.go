@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/memory"
+	"github.com/sluice/sluice/core/internal/limits"
+	"github.com/sluice/sluice/core/internal/memory"
 )
 
 // ErrUnavailable is core.ErrUnavailable.

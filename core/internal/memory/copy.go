@@ -1,6 +1,6 @@
 package memory
 
-import "github.com/sluice/sluice/internal/limits"
+import "github.com/sluice/sluice/core/internal/limits"
 
 // Beside a shared store, a Table is a copy of the states last seen there. Its semaphores count this
 // process's own slots, since it would never learn that another's were freed.

@@ -1,6 +1,6 @@
 package memory
 
-import "github.com/sluice/sluice/internal/limits"
+import "github.com/sluice/sluice/core/internal/limits"
 
 // When a key comes to a smaller bucket, its usage is capped. If the excess were forgotten, one request
 // under a small plan would refill a large one. So the state that was capped is set aside, as an entry

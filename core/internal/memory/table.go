@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/core/internal/limits"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/core/internal/limits"
 )
 
 // A specID lets an entry name the limit that it was charged under, without a pointer.
