@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/breaker"
-	"github.com/sluice/sluice/internal/property"
+	"github.com/sluice/sluice/internal/testkit/property"
 )
 
 // A model is a circuit for calls that come one at a time, written as plainly as can be.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/core"
-	"github.com/sluice/sluice/internal/conformance"
+	"github.com/sluice/sluice/internal/testkit/conformance"
 )
 
 func TestConformance(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/core"
-	"github.com/sluice/sluice/internal/property"
+	"github.com/sluice/sluice/internal/testkit/property"
 )
 
 // A model is one key's use of one limit, kept in the plainest way.

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/echolimit"
 )
 
-// What all four middleware packages have in common is tested in internal/webtest.
+// What all four middleware packages have in common is tested in internal/testkit/webtest.
 
 var _ = echolimit.Rule{Skip: middleware.Skipper(middleware.DefaultSkipper)}
 

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/ginlimit"
 )
 
-// What all four middleware packages have in common is tested in internal/webtest.
+// What all four middleware packages have in common is tested in internal/testkit/webtest.
 
 func TestRefusalReachesTheLogger(t *testing.T) {
 	var status int

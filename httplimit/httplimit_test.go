@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/httplimit"
 )
 
-// What all four middleware packages have in common is tested in internal/webtest.
+// What all four middleware packages have in common is tested in internal/testkit/webtest.
 
 var hello = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") })
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/httplimit"
-	"github.com/sluice/sluice/internal/property"
+	"github.com/sluice/sluice/internal/testkit/property"
 )
 
 func drawLimit(t *rapid.T) core.Limit {

@@ -9,7 +9,7 @@ import (
 	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
 	"golang.org/x/time/rate"
 
-	"github.com/sluice/sluice/internal/overloadsim"
+	"github.com/sluice/sluice/internal/testkit/overloadsim"
 )
 
 type contestant struct {

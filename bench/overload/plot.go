@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
 
-	"github.com/sluice/sluice/internal/overloadsim"
+	"github.com/sluice/sluice/internal/testkit/overloadsim"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/bench/internal/measure"
-	"github.com/sluice/sluice/internal/overloadsim"
+	"github.com/sluice/sluice/internal/testkit/overloadsim"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/core/redisstore"
-	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/testkit/redistest"
 )
 
 // plenty is a limit that no work uses up.

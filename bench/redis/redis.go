@@ -9,7 +9,7 @@ import (
 
 	"github.com/sluice/sluice/bench/internal/measure"
 	"github.com/sluice/sluice/core"
-	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/testkit/redistest"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/core"
-	"github.com/sluice/sluice/internal/conformance"
-	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/testkit/conformance"
+	"github.com/sluice/sluice/internal/testkit/redistest"
 )
 
 // onEachServer runs the test on miniredis and on a real server.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/core/redisstore"
-	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/testkit/redistest"
 )
 
 // childEnv makes the test binary another process that shares a limit. Its value is "address policy".

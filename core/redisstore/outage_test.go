@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/core/redisstore"
-	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/testkit/redistest"
 )
 
 // brisk options let a frozen server be noticed soon, and still bear with a loaded machine.

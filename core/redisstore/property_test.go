@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/core"
-	"github.com/sluice/sluice/internal/property"
+	"github.com/sluice/sluice/internal/testkit/property"
 )
 
 // TestAgreesWithMemory makes the same calls on both stores, and compares all that they answer.

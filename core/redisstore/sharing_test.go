@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/core"
-	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/testkit/redistest"
 )
 
 func TestEveryKindInRealTime(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/core/redisstore"
-	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/testkit/redistest"
 )
 
 // burstOnMany makes the calls for each of many keys at once, and checks how many are admitted.

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/echolimit/echo5"
 )
 
-// What all four middleware packages have in common is tested in internal/webtest.
+// What all four middleware packages have in common is tested in internal/testkit/webtest.
 
 var _ = echo5.Rule{Skip: middleware.Skipper(middleware.DefaultSkipper)}
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/core/redisstore"
-	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/testkit/redistest"
 )
 
 func TestFivePassBetweenTheReplicas(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/core/redisstore"
 	"github.com/sluice/sluice/ginlimit"
-	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/testkit/redistest"
 )
 
 // redisScene has two replicas use up one limit, and then takes Redis away.

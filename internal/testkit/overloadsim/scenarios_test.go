@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	sim "github.com/sluice/sluice/internal/overloadsim"
+	sim "github.com/sluice/sluice/internal/testkit/overloadsim"
 )
 
 const mostSeeds = 3
