@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/respond"
 )
 
 // A Rule applies a limiter to requests. [sluice.Rule] describes its fields.
@@ -42,14 +43,14 @@ func New(rules ...Rule) echo.MiddlewareFunc { return middleware(engine.New(rules
 func middleware(e *engine.Engine[echo.Context, refusalHandler]) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
-			var pass engine.Pass[echo.Context]
-			defer pass.Release()
-			if refusal := e.Admit(c, c.Request(), c.Response().Header(), &pass); refusal.Err != nil {
+			var permits engine.Permits[echo.Context]
+			defer permits.Release()
+			if refusal := e.Admit(c, c.Request(), c.Response().Header(), &permits); refusal.Err != nil {
 				return refuse(c, refusal)
 			}
 			err := next(c)
-			if pass.Settles() {
-				settle(c, &pass, err)
+			if permits.Settles() {
+				settle(c, &permits, err)
 			}
 			return err
 		}
@@ -57,13 +58,13 @@ func middleware(e *engine.Engine[echo.Context, refusalHandler]) echo.MiddlewareF
 }
 
 // settle waits for the status that the error handler writes, if the handler left that to it.
-func settle(c echo.Context, pass *engine.Pass[echo.Context], err error) {
+func settle(c echo.Context, permits *engine.Permits[echo.Context], err error) {
 	response := c.Response()
 	if err == nil || response.Committed {
-		pass.Settle(c, response.Status, response.Committed)
+		permits.Settle(c, response.Status, response.Committed)
 		return
 	}
-	later := pass.SettleLater()
+	later := permits.SettleLater()
 	response.Before(func() { later(c, response.Status) })
 }
 
@@ -80,7 +81,7 @@ func Check(c echo.Context, rule Rule, key string) (permit core.Permit, err error
 	return
 }
 
-func refuse(c echo.Context, refusal engine.Refusal[refusalHandler]) error {
+func refuse(c echo.Context, refusal respond.Refusal[refusalHandler]) error {
 	if refusal.Handler != nil {
 		c.Response().Status = refusal.Status
 		if err := refusal.Handler(c, refusal.Err); err != nil || c.Response().Committed {
@@ -92,10 +93,10 @@ func refuse(c echo.Context, refusal engine.Refusal[refusalHandler]) error {
 
 // httpError has a string for its message, as error handlers expect. Echo's own handler prefers the
 // HTTPError inside, and so sends the problem.
-func httpError(c echo.Context, refusal engine.Refusal[refusalHandler]) error {
+func httpError(c echo.Context, refusal respond.Refusal[refusalHandler]) error {
 	e := &struct { // in one allocation
 		outer, inner echo.HTTPError
-		problem      engine.Problem
+		problem      respond.Problem
 	}{problem: refusal.For(c.Response().Header())}
 	e.inner = echo.HTTPError{Code: refusal.Status, Message: &e.problem, Internal: refusal.Err}
 	e.outer = echo.HTTPError{Code: refusal.Status, Message: e.problem.Title, Internal: &e.inner}

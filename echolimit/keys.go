@@ -5,14 +5,16 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/clientip"
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/match"
 )
 
 // IP keys by the client's address: the peer or, if that is one of the trusted proxies, the rightmost
 // untrusted address in X-Forwarded-For. IPv6 counts by /64. A proxy is an address, a CIDR range or
 // "unix"; anything else panics.
 func IP(trustedProxies ...string) func(echo.Context) string {
-	return IPFrom(engine.ForwardedFor, trustedProxies...)
+	return IPFrom(clientip.ForwardedFor, trustedProxies...)
 }
 
 // IPFrom is like [IP], for proxies that use another header, such as X-Real-IP, CF-Connecting-IP or
@@ -52,7 +54,7 @@ func Unless(key func(echo.Context) string, values ...string) func(echo.Context) 
 }
 
 // Preflight is a Skip that exempts CORS preflights.
-func Preflight(c echo.Context) bool { return engine.Preflight(c.Request()) }
+func Preflight(c echo.Context) bool { return match.Preflight(c.Request()) }
 
 // InRanges is a Skip that exempts clients in the address ranges, found as by [IP]. A request that an
 // untrusted proxy forwarded is never exempt.

@@ -4,7 +4,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice"
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/shedhttp"
 )
 
 // A ShedRule applies overload protection to requests. [sluice.ShedRule] describes its fields.
@@ -16,7 +16,7 @@ func Shed() echo.MiddlewareFunc { return ShedWith(ShedRule{}) }
 
 // ShedWith is [Shed] with a Shedder that can be watched or shared, priorities, or exemptions.
 func ShedWith(rule ShedRule) echo.MiddlewareFunc {
-	shed := engine.NewShed(rule)
+	shed := shedhttp.New(rule)
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
 			visit, refusal := shed.Admit(c, c.Request(), c.Response().Header())

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/respond"
 )
 
 // A Rule applies a limiter to requests. [sluice.Rule] describes its fields.
@@ -42,15 +43,15 @@ func New(rules ...Rule) gin.HandlerFunc { return middleware(engine.New(rules...)
 
 func middleware(e *engine.Engine[*gin.Context, refusalHandler]) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		var pass engine.Pass[*gin.Context]
-		defer pass.Release()
-		if refusal := e.Admit(c, c.Request, c.Writer.Header(), &pass); refusal.Err != nil {
+		var permits engine.Permits[*gin.Context]
+		defer permits.Release()
+		if refusal := e.Admit(c, c.Request, c.Writer.Header(), &permits); refusal.Err != nil {
 			refuse(c, refusal)
 			return
 		}
 		c.Next()
-		if pass.Settles() && statusKnown(c) {
-			pass.Settle(c, c.Writer.Status(), c.Writer.Written())
+		if permits.Settles() && statusKnown(c) {
+			permits.Settle(c, c.Writer.Status(), c.Writer.Written())
 		}
 	}
 }
@@ -71,7 +72,7 @@ func Check(c *gin.Context, rule Rule, key string) (permit core.Permit, err error
 	return
 }
 
-func refuse(c *gin.Context, refusal engine.Refusal[refusalHandler]) {
+func refuse(c *gin.Context, refusal respond.Refusal[refusalHandler]) {
 	c.Abort()
 	c.Status(refusal.Status)
 	c.Errors = append(c.Errors, &gin.Error{Err: refusal.Err, Type: gin.ErrorTypePrivate}) // c.Error, without its reflection

@@ -5,14 +5,16 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"github.com/sluice/sluice/internal/clientip"
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/match"
 )
 
 // IP keys by the client's address: the peer or, if that is one of the trusted proxies, the rightmost
 // untrusted address in X-Forwarded-For. IPv6 counts by /64. A proxy is an address, a CIDR range or
 // "unix"; anything else panics.
 func IP(trustedProxies ...string) func(*gin.Context) string {
-	return IPFrom(engine.ForwardedFor, trustedProxies...)
+	return IPFrom(clientip.ForwardedFor, trustedProxies...)
 }
 
 // IPFrom is like [IP], for proxies that use another header, such as X-Real-IP, CF-Connecting-IP or
@@ -56,7 +58,7 @@ func Unless(key func(*gin.Context) string, values ...string) func(*gin.Context) 
 }
 
 // Preflight is a Skip that exempts CORS preflights.
-func Preflight(c *gin.Context) bool { return engine.Preflight(c.Request) }
+func Preflight(c *gin.Context) bool { return match.Preflight(c.Request) }
 
 // InRanges is a Skip that exempts clients in the address ranges, found as by [IP]. A request that an
 // untrusted proxy forwarded is never exempt.

@@ -8,7 +8,8 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/sluice/sluice"
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/respond"
+	"github.com/sluice/sluice/internal/shedhttp"
 )
 
 // A ShedRule applies overload protection to requests. [sluice.ShedRule] describes its fields.
@@ -20,7 +21,7 @@ func Shed() gin.HandlerFunc { return ShedWith(ShedRule{}) }
 
 // ShedWith is [Shed] with a Shedder that can be watched or shared, priorities, or exemptions.
 func ShedWith(rule ShedRule) gin.HandlerFunc {
-	shed := engine.NewShed(rule)
+	shed := shedhttp.New(rule)
 	return func(c *gin.Context) {
 		visit, refusal := shed.Admit(c, c.Request, c.Writer.Header())
 		if refusal.Err != nil {
@@ -36,10 +37,10 @@ func ShedWith(rule ShedRule) gin.HandlerFunc {
 	}
 }
 
-// A visitWriter is Gin's writer, with the calls that the engine watches sent through it.
+// A visitWriter is Gin's writer, with the calls that a Visit watches sent through it.
 type visitWriter struct {
 	gin.ResponseWriter
-	watched *engine.VisitWriter
+	watched *respond.Writer
 }
 
 func (w *visitWriter) Write(p []byte) (int, error)                  { return w.watched.Write(p) }

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/respond"
 )
 
 // A Rule applies a limiter to requests. [sluice.Rule] describes its fields.
@@ -40,21 +41,21 @@ func New(rules ...Rule) func(http.Handler) http.Handler { return middleware(engi
 func middleware(e *engine.Engine[*http.Request, refusalHandler]) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		limited := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			var pass engine.Pass[*http.Request]
-			defer pass.Release()
-			if refusal := e.Admit(r, r, w.Header(), &pass); refusal.Err != nil {
+			var permits engine.Permits[*http.Request]
+			defer permits.Release()
+			if refusal := e.Admit(r, r, w.Header(), &permits); refusal.Err != nil {
 				refuse(w, r, refusal)
 				return
 			}
-			if !pass.Settles() {
+			if !permits.Settles() {
 				next.ServeHTTP(w, r)
 				return
 			}
-			recorder := &statusWriter{ResponseWriter: w, status: http.StatusOK}
+			recorder := &respond.Writer{ResponseWriter: w, Status: http.StatusOK}
 			next.ServeHTTP(recorder, r)
-			pass.Settle(r, recorder.status, recorder.written)
+			permits.Settle(r, recorder.Status, recorder.Written)
 		})
-		if mux, ok := next.(*http.ServeMux); ok && e.ReadsRequest() {
+		if mux, ok := next.(*http.ServeMux); ok && e.MayReadRoute() {
 			return Routes(mux)(limited)
 		}
 		return limited
@@ -86,10 +87,10 @@ func Check(w http.ResponseWriter, r *http.Request, rule Rule, key string) (permi
 	return
 }
 
-func refuse(w http.ResponseWriter, r *http.Request, refusal engine.Refusal[refusalHandler]) {
+func refuse(w http.ResponseWriter, r *http.Request, refusal respond.Refusal[refusalHandler]) {
 	if refusal.Handler != nil {
-		recorder := &statusWriter{ResponseWriter: w, status: refusal.Status}
-		if refusal.Handler(recorder, r, refusal.Err); recorder.written {
+		recorder := &respond.Writer{ResponseWriter: w, Status: refusal.Status}
+		if refusal.Handler(recorder, r, refusal.Err); recorder.Written {
 			return
 		}
 	}

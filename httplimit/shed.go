@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"github.com/sluice/sluice"
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/shedhttp"
 )
 
 // A ShedRule applies overload protection to requests. [sluice.ShedRule] describes its fields.
@@ -16,7 +16,7 @@ func Shed() func(http.Handler) http.Handler { return ShedWith(ShedRule{}) }
 
 // ShedWith is [Shed] with a Shedder that can be watched or shared, priorities, or exemptions.
 func ShedWith(rule ShedRule) func(http.Handler) http.Handler {
-	shed := engine.NewShed(rule)
+	shed := shedhttp.New(rule)
 	return func(next http.Handler) http.Handler {
 		protected := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			visit, refusal := shed.Admit(r, r, w.Header())

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/respond"
 )
 
 // A Rule applies a limiter to requests. [sluice.Rule] describes its fields.
@@ -44,14 +45,14 @@ func New(rules ...Rule) echo.MiddlewareFunc { return middleware(engine.New(rules
 func middleware(e *engine.Engine[*echo.Context, refusalHandler]) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c *echo.Context) error {
-			var pass engine.Pass[*echo.Context]
-			defer pass.Release()
-			if refusal := e.Admit(c, c.Request(), c.Response().Header(), &pass); refusal.Err != nil {
+			var permits engine.Permits[*echo.Context]
+			defer permits.Release()
+			if refusal := e.Admit(c, c.Request(), c.Response().Header(), &permits); refusal.Err != nil {
 				return refuse(c, refusal)
 			}
 			err := next(c)
-			if pass.Settles() {
-				settle(c, &pass, err)
+			if permits.Settles() {
+				settle(c, &permits, err)
 			}
 			return err
 		}
@@ -59,16 +60,16 @@ func middleware(e *engine.Engine[*echo.Context, refusalHandler]) echo.Middleware
 }
 
 // settle waits for the status that the error handler writes, if the handler left that to it.
-func settle(c *echo.Context, pass *engine.Pass[*echo.Context], err error) {
+func settle(c *echo.Context, permits *engine.Permits[*echo.Context], err error) {
 	response, unknown := echo.UnwrapResponse(c.Response())
 	if unknown != nil {
 		return
 	}
 	if err == nil || response.Committed {
-		pass.Settle(c, response.Status, response.Committed)
+		permits.Settle(c, response.Status, response.Committed)
 		return
 	}
-	later := pass.SettleLater()
+	later := permits.SettleLater()
 	response.Before(func() { later(c, response.Status) })
 }
 
@@ -85,7 +86,7 @@ func Check(c *echo.Context, rule Rule, key string) (permit core.Permit, err erro
 	return
 }
 
-func refuse(c *echo.Context, refusal engine.Refusal[refusalHandler]) error {
+func refuse(c *echo.Context, refusal respond.Refusal[refusalHandler]) error {
 	if refusal.Handler != nil {
 		response, unknown := echo.UnwrapResponse(c.Response())
 		if unknown != nil {
@@ -101,11 +102,11 @@ func refuse(c *echo.Context, refusal engine.Refusal[refusalHandler]) error {
 
 // A refusalError is sent as JSON by Echo's own error handler, and is an HTTPError to any other.
 type refusalError struct {
-	refusal engine.Refusal[refusalHandler]
+	refusal respond.Refusal[refusalHandler]
 	header  http.Header
 }
 
-func httpError(c *echo.Context, refusal engine.Refusal[refusalHandler]) error {
+func httpError(c *echo.Context, refusal respond.Refusal[refusalHandler]) error {
 	return &refusalError{refusal, c.Response().Header()}
 }
 

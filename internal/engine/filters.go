@@ -4,7 +4,11 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+
+	"github.com/sluice/sluice/internal/clientip"
 )
+
+// A filter is a function for Rule.Skip: it reports whether a request is exempt.
 
 // When returns a filter for requests that have the key, with one of the values if any are listed.
 func When[C any](key func(C) string, values []string) func(C) bool {
@@ -24,13 +28,11 @@ func Unless[C any](key func(C) string, values []string) func(C) bool {
 	return func(c C) bool { return !when(c) }
 }
 
-// Preflight reports whether the request is a CORS preflight.
-func Preflight(r *http.Request) bool {
-	return r.Method == http.MethodOptions && r.Header.Get("Origin") != "" && r.Header.Get("Access-Control-Request-Method") != ""
-}
-
-// InRanges returns a filter for clients in the address ranges.
+// InRanges returns a filter for clients that are certainly in the address ranges.
 func InRanges[C any](request func(C) *http.Request, ranges, trustedProxies []string) func(C) bool {
-	within, res := must(ParseRanges(ranges)), must(NewResolver(ForwardedFor, trustedProxies))
-	return func(c C) bool { return res.Within(request(c), &within) }
+	within, res := must(clientip.ParseRanges(ranges)), newResolver(clientip.ForwardedFor, trustedProxies)
+	return func(c C) bool {
+		client, certain := res.Identify(request(c))
+		return certain && within.Contains(&client)
+	}
 }

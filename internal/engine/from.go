@@ -3,19 +3,27 @@ package engine
 import (
 	"errors"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/internal/clientip"
+	"github.com/sluice/sluice/internal/match"
+	"github.com/sluice/sluice/internal/respond"
 )
 
-// A Framework is what an adapter supplies to serve a Table.
+// A RuleSet is rules from a file, which can be replaced while requests are served.
+type RuleSet interface {
+	// Live is for the middleware packages alone.
+	Live() *match.Live
+}
+
+// A Framework is what an adapter supplies so that a file's rules can read and answer its requests.
 type Framework[C, H any] struct {
 	Request func(C) *http.Request
 	Route   func(C) string
 	Value   func(name string) func(C) string
-	// OnRefused makes a refusal handler of a function that writes the answer.
+	// OnRefused turns a function that writes the answer into the framework's kind of refusal handler.
 	OnRefused func(write func(http.ResponseWriter, error)) H
 }
 
@@ -27,125 +35,105 @@ func From[C, H any](set RuleSet, framework Framework[C, H]) *Engine[C, H] {
 	return &Engine[C, H]{follower: &follower[C, H]{live: set.Live(), framework: framework}}
 }
 
-// A follower serves the table in force. The set knows nothing of it, so middleware that is dropped is
-// collected.
+// A follower applies the file that is in force, and notices by itself when that has changed. The set
+// has no pointer to it, so middleware that a program drops can be garbage collected.
 type follower[C, H any] struct {
-	live      *Live
+	live      *match.Live
 	framework Framework[C, H]
-	bound     atomic.Pointer[boundTable[C, H]]
-	binding   sync.Mutex
+	compiled  atomic.Pointer[compiledFile[C, H]]
+	compiling sync.Mutex
 }
 
-func (f *follower[C, H]) admit(c C, r *http.Request, header http.Header, pass *Pass[C]) Refusal[H] {
-	f.live.mu.RLock()
-	locked := true
-	unlock := func() {
-		if locked {
-			locked = false
-			f.live.mu.RUnlock()
+// A compiledFile is a file's rules, made ready for one framework.
+type compiledFile[C, H any] struct {
+	file    *match.File
+	rules   []*rule[C, H] // in the order in which they are acquired
+	matcher *match.Matcher[C]
+}
+
+func (f *follower[C, H]) admit(c C, r *http.Request, header http.Header, permits *Permits[C]) respond.Refusal[H] {
+	file, pinned := f.live.Pin(), true
+	unpin := func() {
+		if pinned {
+			pinned = false
+			f.live.Unpin()
 		}
 	}
-	defer unlock()
-	var room [8]*rule[C, H]
-	return admit(f.current().appendMatching(room[:0], c, r), c, r, header, pass, unlock)
+	defer unpin()
+	const usualMatches = 8 // so many need no allocation
+	compiled, rules := f.compile(file), make([]*rule[C, H], 0, usualMatches)
+	for _, i := range compiled.matcher.Find(make([]int, 0, usualMatches), c, r) {
+		rules = append(rules, compiled.rules[i])
+	}
+	return admit(rules, c, r, header, permits, unpin)
 }
 
-// current returns the table in force, which the first request after a switch binds.
-func (f *follower[C, H]) current() *boundTable[C, H] {
-	if b := f.bound.Load(); b != nil && b.table == f.live.table {
-		return b
+// compile returns the file's compiled form. Only the first request after a reload has to make it.
+func (f *follower[C, H]) compile(file *match.File) *compiledFile[C, H] {
+	if compiled := f.compiled.Load(); compiled != nil && compiled.file == file {
+		return compiled
 	}
-	f.binding.Lock()
-	defer f.binding.Unlock()
-	if b := f.bound.Load(); b == nil || b.table != f.live.table {
-		f.bound.Store(f.framework.bind(f.live.table))
+	f.compiling.Lock()
+	defer f.compiling.Unlock()
+	if compiled := f.compiled.Load(); compiled == nil || compiled.file != file {
+		f.compiled.Store(f.framework.compile(file))
 	}
-	return f.bound.Load()
+	return f.compiled.Load()
 }
 
-// A boundTable is a Table made ready for one framework.
-type boundTable[C, H any] struct {
-	table         *Table
-	rules         []*rule[C, H] // in the order they are acquired
-	match, except *index[C]     // their groups are the rules
+func (f Framework[C, H]) compile(file *match.File) *compiledFile[C, H] {
+	read := func(field match.Field) func(C) string { return f.reader(field, file.Client) }
+	ordered := queuedLast(file.Rules, func(r *match.Rule) bool { return hasQueue(r.Limiter) })
+	compiled := &compiledFile[C, H]{file: file, matcher: match.NewMatcher(ordered, file.Client, read)}
+	for _, written := range ordered {
+		r := newRule(f.translate(written, read), file.Client, &respond.Reporter{Style: written.Headers, Status: written.Response.Status})
+		r.queued = hasQueue(r.Limiter)
+		compiled.rules = append(compiled.rules, r)
+	}
+	return compiled
 }
 
-func (f Framework[C, H]) bind(table *Table) *boundTable[C, H] {
-	b := &boundTable[C, H]{table: table}
-	entries := make(map[*rule[C, H]]*Entry, len(table.Entries))
-	read := func(field Field) func(C) string { return f.reader(field, table.Client) }
-	for i := range table.Entries {
-		r := newRule(f.rule(&table.Entries[i], read), table.Client)
-		r.teller.status, r.queued = table.Entries[i].Response.Status, queues(r.Limiter)
-		b.rules, entries[r] = append(b.rules, r), &table.Entries[i]
-	}
-	sortQueuedLast(b.rules)
-	var match, except [][]Clause
-	for _, r := range b.rules {
-		match, except = append(match, entries[r].Match), append(except, entries[r].Except)
-	}
-	b.match, b.except = newIndex(match, inDoubtMet, table.Client, read), newIndex(except, inDoubtUnmet, table.Client, read)
-	return b
-}
-
-// rule writes the entry as the Rule that a programmer would.
-func (f Framework[C, H]) rule(e *Entry, read func(Field) func(C) string) sluice.Rule[C, H] {
-	def := sluice.Rule[C, H]{Limiter: e.Limiter, Headers: e.Headers}
+// translate returns a file's rule as a programmer would have written it in Go.
+func (f Framework[C, H]) translate(written *match.Rule, read func(match.Field) func(C) string) sluice.Rule[C, H] {
+	r := sluice.Rule[C, H]{Limiter: written.Limiter, Headers: written.Headers}
 	var parts []func(C) string
-	for _, field := range e.Key {
+	for _, field := range written.Key {
 		parts = append(parts, read(field))
 	}
 	if len(parts) == 1 {
-		def.Key = parts[0]
+		r.Key = parts[0]
 	} else if len(parts) > 1 {
-		def.Key = Join(parts)
+		r.Key = Join(parts)
 	}
-	if e.Plan != nil {
-		def.Plan = read(*e.Plan)
+	if written.Plan != nil {
+		r.Plan = read(*written.Plan)
 	}
-	if e.Cost > 1 {
-		def.Cost = func(C) int { return e.Cost }
+	if written.Cost > 1 {
+		r.Cost = func(C) int { return written.Cost }
 	}
-	if e.FailuresOnly {
-		def.Settle = func(_ C, status int) int { return FailuresOnly(status) * max(e.Cost, 1) }
+	if written.FailuresOnly {
+		r.Settle = func(_ C, status int) int { return FailuresOnly(status) * max(written.Cost, 1) }
 	}
-	if e.Response.Body != "" {
-		def.OnRefused = f.OnRefused(e.Response.write)
+	if written.Response.Body != "" {
+		r.OnRefused = f.OnRefused(written.Response.Write)
 	}
-	return def
+	return r
 }
 
-func (f Framework[C, H]) reader(field Field, client *Resolver) func(C) string {
+// reader returns the key function that reads the field.
+func (f Framework[C, H]) reader(field match.Field, client *clientip.Resolver) func(C) string {
 	switch field.Kind {
-	case FieldIP:
+	case match.FieldIP:
 		return addressFunc(f.Request, client)
-	case FieldRoute:
+	case match.FieldRoute:
 		return f.Route
-	case FieldBasicUser:
+	case match.FieldBasicUser:
 		return func(c C) string { return BasicUser(f.Request(c)) }
-	case FieldHeader:
+	case match.FieldHeader:
 		return Header(f.Request, field.Name)
-	case FieldValue:
+	case match.FieldValue:
 		return f.Value(field.Name)
 	default:
-		return Const[C]("")
+		return Const[C](EveryoneKey)
 	}
-}
-
-// appendMatching appends the rules that apply to the request.
-func (b *boundTable[C, H]) appendMatching(dst []*rule[C, H], c C, r *http.Request) []*rule[C, H] {
-	var room, exemptRoom [8]int
-	matched := b.match.appendMet(room[:0], c, r, nil)
-	var exempt []int
-	if slices.ContainsFunc(matched, b.except.hasClauses) {
-		exempt = b.except.appendMet(exemptRoom[:0], c, r, matched)
-	}
-	for _, i := range matched {
-		if len(exempt) > 0 && exempt[0] == i {
-			exempt = exempt[1:]
-		} else {
-			dst = append(dst, b.rules[i])
-		}
-	}
-	return dst
 }

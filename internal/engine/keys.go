@@ -5,27 +5,49 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
+	"github.com/sluice/sluice/internal/clientip"
+	"github.com/sluice/sluice/internal/match"
 )
 
-func headerName(name string) (string, error) {
-	if !httpguts.ValidHeaderFieldName(name) {
-		return "", fmt.Errorf("%q is not a header name", name)
+// A key function reads from a request the text that says whose limit it counts against, or "" if the
+// request has none. These are the ones that every adapter offers.
+
+// IP returns a key function for the client's address, as trusted proxies give it in the header.
+func IP[C any](request func(C) *http.Request, header string, trustedProxies []string) func(C) string {
+	return addressFunc(request, newResolver(header, trustedProxies))
+}
+
+func newResolver(header string, trustedProxies []string) *clientip.Resolver {
+	trusted, err := clientip.ParseRanges(trustedProxies)
+	if err != nil {
+		panic(fmt.Errorf("sluice: trusted proxy %w", err))
 	}
-	return http.CanonicalHeaderKey(name), nil
+	return clientip.NewResolver(must(match.HeaderName(header)), trusted)
+}
+
+// addressFunc is never inlined, so that every function that it returns has the same code pointer.
+//
+//go:noinline
+func addressFunc[C any](request func(C) *http.Request, res *clientip.Resolver) func(C) string {
+	return func(c C) string { return res.Key(request(c)) }
+}
+
+// isAddressFunc reports whether f came from IP, and so returns an address's key, which must not be
+// escaped. The returned text cannot say so itself, since a client could send the same text in a header.
+func isAddressFunc[C any](f func(C) string) bool {
+	return f != nil && reflect.ValueOf(f).Pointer() == reflect.ValueOf(addressFunc[C](nil, nil)).Pointer()
 }
 
 // Header returns a key function for a header's first value, the one that a handler's Get sees.
 func Header[C any](request func(C) *http.Request, name string) func(C) string {
-	name = must(headerName(name))
+	name = must(match.HeaderName(name))
 	if name == "Host" { // which net/http moves out of the map, and a client can spell in many ways
-		return func(c C) string { return Hostname(request(c).Host) }
+		return func(c C) string { return match.Hostname(request(c).Host) }
 	}
 	return func(c C) string {
 		if values := request(c).Header[name]; len(values) > 0 {
@@ -33,11 +55,6 @@ func Header[C any](request func(C) *http.Request, name string) func(C) string {
 		}
 		return ""
 	}
-}
-
-// Hostname returns the one spelling of a host: in lower case, with no port and no final dot.
-func Hostname(host string) string {
-	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
 }
 
 // BasicUser returns the user name of a request's basic authentication, or "".
@@ -79,9 +96,12 @@ func Text(value any) string {
 	return ""
 }
 
+// EveryoneKey is the key of Const(""). An empty key would count each address apart.
+const EveryoneKey = "(everyone)"
+
 // Const returns a key function that gives every request the same key.
 func Const[C any](key string) func(C) string {
-	key = cmp.Or(key, "(everyone)") // "" would mean one bucket for each address
+	key = cmp.Or(key, EveryoneKey)
 	return func(C) string { return key }
 }
 

@@ -12,22 +12,24 @@ import (
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/clientip"
+	"github.com/sluice/sluice/internal/respond"
 )
 
+// A rule is a user's Rule, made ready to apply.
 type rule[C, H any] struct {
 	sluice.Rule[C, H]
-	peer   *Resolver
-	teller *teller
-	// Whether Key and Client come from IP or IPFrom, and so return an address's key as it stands.
-	keyIsAddress, clientIsAddress bool
+	peer     *clientip.Resolver // finds the address when neither Key nor Client gives a key
+	reporter *respond.Reporter
 
-	queued bool // set only for a Table's rules
+	keyIsAddress, clientIsAddress bool // Key or Client comes from IP or IPFrom
+	queued                        bool // Acquire may wait; set only for a file's rules
 }
 
-func newRule[C, H any](def sluice.Rule[C, H], peer *Resolver) *rule[C, H] {
+func newRule[C, H any](given sluice.Rule[C, H], peer *clientip.Resolver, reporter *respond.Reporter) *rule[C, H] {
 	return &rule[C, H]{
-		Rule: def, peer: peer, teller: &teller{style: def.Headers},
-		keyIsAddress: isAddressFunc(def.Key), clientIsAddress: isAddressFunc(def.Client),
+		Rule: given, peer: peer, reporter: reporter,
+		keyIsAddress: isAddressFunc(given.Key), clientIsAddress: isAddressFunc(given.Client),
 	}
 }
 
@@ -46,21 +48,22 @@ func validate[C, H any](r *sluice.Rule[C, H]) error {
 	return nil
 }
 
-// sortQueuedLast sees to it that nobody waits, or spends a leaky bucket's slot, only to be refused by
-// a later rule.
-func sortQueuedLast[C, H any](rules []*rule[C, H]) {
-	var prompt, queued []*rule[C, H]
+// queuedLast returns the rules with those that have a queue moved to the end. In that order nobody
+// waits, or spends a leaky bucket's slot, only to be refused by a later rule.
+func queuedLast[R any](rules []R, isQueued func(R) bool) []R {
+	var prompt, queued []R
 	for _, r := range rules {
-		if queues(r.Limiter) {
+		if isQueued(r) {
 			queued = append(queued, r)
 		} else {
 			prompt = append(prompt, r)
 		}
 	}
-	copy(rules, append(prompt, queued...))
+	return append(prompt, queued...)
 }
 
-func queues(limiter *core.Limiter) bool {
+// hasQueue reports whether any plan of the limiter can make a request wait, or books it a slot.
+func hasQueue(limiter *core.Limiter) bool {
 	policy, plans := limiter.Policies()
 	all := slices.Concat(append(slices.Collect(maps.Values(plans)), policy)...)
 	return slices.ContainsFunc(all, func(l core.Limit) bool {
@@ -78,18 +81,19 @@ func hasMethod(methods []string, method string) bool {
 	})
 }
 
+// key returns the request's limiter key: from Key, or else from Client, or else the peer's address.
 func (r *rule[C, H]) key(c C, req *http.Request) string {
 	if r.Key != nil {
 		if key := r.Key(c); r.keyIsAddress {
 			return key
 		} else if key != "" {
-			return EscapeKey(key)
+			return clientip.EscapeKey(key)
 		}
 	}
 	if r.Client != nil {
 		if client := r.Client(c); r.clientIsAddress {
 			return client
-		} else if key, ok := AddressKey(client); ok {
+		} else if key, ok := clientip.ParseKey(client); ok {
 			return key
 		}
 	}
@@ -110,10 +114,6 @@ func (r *rule[C, H]) cost(c C) int {
 	return r.Cost(c)
 }
 
-func (r *rule[C, H]) refuse(header http.Header, err error) Refusal[H] {
-	refused, ok := err.(*core.RefusedError) //nolint:errorlint // Acquire never wraps it, and this is the path under attack
-	if !ok {
-		return Refuse(header, r.OnRefused, err)
-	}
-	return Refusal[H]{err, r.OnRefused, r.teller.refuse(header, refused)}
+func (r *rule[C, H]) refuse(header http.Header, err error) respond.Refusal[H] {
+	return respond.Refusal[H]{Err: err, Handler: r.OnRefused, Problem: r.reporter.Refused(header, err)}
 }

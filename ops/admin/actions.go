@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/breaker"
 	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/clientip"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/ops/internal/roster"
 )
@@ -40,12 +41,12 @@ type client struct {
 // clientOf is the reverse of limiterKey.
 func clientOf(limiterKey string) client {
 	switch {
-	case engine.EscapeKey(limiterKey) == limiterKey:
+	case clientip.EscapeKey(limiterKey) == limiterKey:
 		return client{Key: limiterKey}
-	case engine.EscapeKey(limiterKey[1:]) == limiterKey:
+	case clientip.EscapeKey(limiterKey[1:]) == limiterKey:
 		return client{Key: limiterKey[1:]}
 	}
-	if key, ok := engine.AddressKey(limiterKey); ok && key == limiterKey {
+	if key, ok := clientip.ParseKey(limiterKey); ok && key == limiterKey {
 		return client{Address: key}
 	}
 	return client{Key: limiterKey}
@@ -55,15 +56,15 @@ func clientOf(limiterKey string) client {
 func (c client) limiterKey(keyedBy string) (string, error) {
 	switch {
 	case keyedBy == "everyone":
-		return engine.Const[any]("")(nil), nil
+		return engine.EveryoneKey, nil
 	case (c.Key == "") == (c.Address == ""):
 		return "", fail(http.StatusBadRequest, "give either a key or a client address")
 	case c.Key != "" && keyedBy == "ip":
 		return "", fail(http.StatusBadRequest, "this limiter counts by address, so give a client address and no key")
 	case c.Key != "":
-		return engine.EscapeKey(c.Key), nil
+		return clientip.EscapeKey(c.Key), nil
 	}
-	key, ok := engine.AddressKey(strings.TrimSpace(c.Address))
+	key, ok := clientip.ParseKey(strings.TrimSpace(c.Address))
 	if !ok {
 		return "", fail(http.StatusBadRequest, "%.60q is not an IP address", c.Address)
 	}

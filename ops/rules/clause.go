@@ -8,26 +8,26 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/clientip"
+	"github.com/sluice/sluice/internal/match"
 )
 
 const (
-	maxFieldTests = 16 // in one clause; each costs every request a pass over the index
+	maxFieldTests = 16 // in one clause; each adds a plane to the index, which every request walks
 	anyValue      = "*"
 )
 
 // readClause reads one set of conditions, of match or except.
-func readClause(n node) (engine.Clause, error) {
-	var c engine.Clause
-	var addresses []string
-	var headers, values []engine.FieldTest
+func readClause(n node) (match.Clause, error) {
+	var c match.Clause
+	var headers, values []match.FieldTest
 	var users []string
 	given, err := n.read(fields{
 		"routes":      intoList(&c.Routes, readRoute),
 		"methods":     intoList(&c.Methods, readMethod),
-		"addresses":   intoList(&addresses, readRange),
-		"headers":     into(&headers, func(n node) ([]engine.FieldTest, error) { return readTests(n, "header") }),
-		"values":      into(&values, func(n node) ([]engine.FieldTest, error) { return readTests(n, "value") }),
+		"addresses":   into(&c.Addresses, readRanges),
+		"headers":     into(&headers, func(n node) ([]match.FieldTest, error) { return readTests(n, "header") }),
+		"values":      into(&values, func(n node) ([]match.FieldTest, error) { return readTests(n, "value") }),
 		"basic_users": into(&users, readValues),
 		"preflight":   intoChoice(&c.Preflight, map[string]bool{"true": true, "yes": true, "on": true}),
 	})
@@ -42,21 +42,20 @@ func readClause(n node) (engine.Clause, error) {
 		return c, n.errorf("%d headers and values, over the %d allowed", len(c.Fields), maxFieldTests)
 	}
 	if _, ok := given["basic_users"]; ok {
-		c.Fields = append(c.Fields, engine.FieldTest{Field: engine.Field{Kind: engine.FieldBasicUser}, Values: users})
+		c.Fields = append(c.Fields, match.FieldTest{Field: match.Field{Kind: match.FieldBasicUser}, Values: users})
 	}
-	c.Addresses, err = engine.ParseRanges(addresses)
-	return c, err
+	return c, nil
 }
 
-func readRoute(n node) (engine.RoutePattern, error) {
+func readRoute(n node) (match.RoutePattern, error) {
 	text, err := n.text()
 	if err != nil {
-		return engine.RoutePattern{}, err
+		return match.RoutePattern{}, err
 	}
 	if strings.ContainsFunc(text, unicode.IsSpace) || strings.Contains(text, ",/") {
-		return engine.RoutePattern{}, n.errorf(`%.60q is not one path; several go in brackets, a method goes in "methods", and a space is %%20`, text)
+		return match.RoutePattern{}, n.errorf(`%.60q is not one path; several go in brackets, a method goes in "methods", and a space is %%20`, text)
 	}
-	route, err := engine.ParseRoute(text)
+	route, err := match.ParseRoute(text)
 	if err != nil {
 		return route, n.errorf("%.60q: %.300s", text, err.Error())
 	}
@@ -77,19 +76,22 @@ func readMethod(n node) (string, error) {
 	return method, nil
 }
 
-func readRange(n node) (string, error) {
-	text, err := n.text()
-	if err != nil {
-		return "", err
-	}
-	if _, err := engine.ParseRanges([]string{text}); err != nil {
-		return "", n.errorf("%.200s", err.Error())
-	}
-	return text, nil
+func readRanges(n node) (ranges clientip.Ranges, err error) {
+	_, err = listOf(n, func(item node) (string, error) {
+		text, err := item.text()
+		if err != nil {
+			return "", err
+		}
+		if err := ranges.Add(text); err != nil {
+			return "", item.errorf("%.200s", err.Error())
+		}
+		return text, nil
+	})
+	return ranges, err
 }
 
 // readTests reads the names and values of fields of one kind.
-func readTests(n node, word string) ([]engine.FieldTest, error) {
+func readTests(n node, word string) ([]match.FieldTest, error) {
 	pairs, err := n.pairs()
 	if err != nil {
 		return nil, err
@@ -97,7 +99,7 @@ func readTests(n node, word string) ([]engine.FieldTest, error) {
 	if len(pairs) == 0 {
 		return nil, n.errorf("names none; give one or leave the field out")
 	}
-	tests, seen := make([]engine.FieldTest, len(pairs)), map[engine.Field]bool{}
+	tests, seen := make([]match.FieldTest, len(pairs)), map[match.Field]bool{}
 	for i, p := range pairs {
 		test := &tests[i]
 		if test.Field, err = newField(p.key, word+":"+p.name); err != nil {
@@ -110,12 +112,12 @@ func readTests(n node, word string) ([]engine.FieldTest, error) {
 		if test.Values, err = readValues(p.value); err != nil {
 			return nil, err
 		}
-		if test.Field == (engine.Field{Kind: engine.FieldHeader, Name: "Host"}) {
+		if test.Field == (match.Field{Kind: match.FieldHeader, Name: "Host"}) {
 			for j, host := range test.Values {
 				if _, _, err := net.SplitHostPort(host); err == nil {
 					return nil, p.value.errorf("%.60q has a port, which a client can choose freely; give the host alone", host)
 				}
-				test.Values[j] = engine.Hostname(host)
+				test.Values[j] = match.Hostname(host)
 			}
 		}
 	}

@@ -23,7 +23,7 @@ func decode(data []byte) (node, error) {
 	documents, err := decodeAll(data)
 	switch {
 	case err != nil:
-		return node{}, locate(data, err)
+		return node{}, locateSyntaxError(data, err)
 	case len(documents) == 0:
 		return node{}, errors.New(`the file is empty; for no limits at all, write "rules: []"`)
 	case len(documents) > 1:
@@ -51,9 +51,10 @@ func decodeAll(data []byte) (documents []*yaml.Node, err error) {
 
 var yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
-// locate gives a syntax error the first line by which the file has it. The parser names no line for
+// locateSyntaxError finds an error's line: the last of the shortest start of the file that has the
+// same error. The parser names no line for
 // some errors, and for a bad indent only the start of the enclosing block, which may be far above.
-func locate(data []byte, err error) error {
+func locateSyntaxError(data []byte, err error) error {
 	lines := bytes.Split(data, []byte("\n"))
 	at := sort.Search(len(lines)-1, func(i int) bool {
 		_, sooner := decodeAll(bytes.Join(lines[:i+1], []byte("\n")))
@@ -85,8 +86,8 @@ func hint(lines [][]byte) string {
 	}
 }
 
-// measure takes n's size, with aliases expanded, from room. Written is the place in the file that the
-// walk has reached: n, or the alias that led to it.
+// measure subtracts n's size, with aliases expanded, from room, and fails if that runs out. Written is
+// where an error is reported: n itself, or the alias that led to it.
 func measure(n, written *yaml.Node, depth int, room *int) error {
 	switch *room -= 1 + len(n.Value); {
 	case *room < 0:

@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/clientip"
 )
 
 const (
@@ -11,13 +11,13 @@ const (
 	maxRules      = 10_000
 )
 
-// A fileSpec is a valid file.
-type fileSpec struct {
-	client *engine.Resolver
-	rules  []*ruleSpec
+// A parsedFile is a file that has been read and checked, but whose rules have no limiters yet.
+type parsedFile struct {
+	client *clientip.Resolver
+	rules  []*parsedRule
 }
 
-func parse(data []byte) (*fileSpec, error) {
+func parse(data []byte) (*parsedFile, error) {
 	root, err := decode(data)
 	if err != nil {
 		return nil, err
@@ -26,9 +26,9 @@ func parse(data []byte) (*fileSpec, error) {
 	if version, ok := root.lookup("version"); ok && version.Value != formatVersion {
 		return nil, version.errorf("this release reads version %s, not %.60q", formatVersion, version.Value)
 	}
-	var file fileSpec
-	var proxies []string
-	header := engine.ForwardedFor
+	var file parsedFile
+	var proxies clientip.Ranges
+	header := clientip.ForwardedFor
 	given, err := root.read(fields{
 		"version":         into(new(string), node.text),
 		"definitions":     later, // a place for anchors, read where their aliases are
@@ -42,21 +42,21 @@ func parse(data []byte) (*fileSpec, error) {
 	if _, ok := given["rules"]; !ok {
 		return nil, root.errorf(`the field "rules" is missing; for no limits at all, write "rules: []"`)
 	}
-	if n, ok := given["proxy_header"]; ok && len(proxies) == 0 {
+	if n, ok := given["proxy_header"]; ok && proxies.Empty() {
 		return nil, n.errorf("is believed only from trusted_proxies, and there are none")
 	}
-	file.client, err = engine.NewResolver(header, proxies)
-	return &file, err
+	file.client = clientip.NewResolver(header, proxies)
+	return &file, nil
 }
 
-func readProxies(n node) ([]string, error) {
+func readProxies(n node) (clientip.Ranges, error) {
 	if len(n.items()) == 0 {
-		return nil, nil
+		return clientip.Ranges{}, nil
 	}
-	return listOf(n, readRange)
+	return readRanges(n)
 }
 
-func readRules(n node) ([]*ruleSpec, error) {
+func readRules(n node) ([]*parsedRule, error) {
 	items := n.items()
 	switch {
 	case n.isNull():
@@ -64,8 +64,8 @@ func readRules(n node) ([]*ruleSpec, error) {
 	case len(items) > maxRules:
 		return nil, items[maxRules].errorf("there are %d, over the %d allowed", len(items), maxRules)
 	}
-	var rules []*ruleSpec
-	byName := map[string]*ruleSpec{}
+	var rules []*parsedRule
+	byName := map[string]*parsedRule{}
 	for _, item := range items {
 		rule, err := readRule(item)
 		if err != nil {

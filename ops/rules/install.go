@@ -6,35 +6,39 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/core"
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/match"
 )
 
 // install puts a file in force and returns the Set's next state. On an error nothing has changed.
-func (s *Set) install(file reading) (*state, error) {
+func (s *Set) install(file snapshot) (*state, error) {
 	s.tried = file
 	s.retired.expire()
 	if file.err != nil {
 		return nil, fmt.Errorf("rules: %w", file.err)
 	}
-	spec, err := parse(file.data)
+	parsed, err := parse(file.data)
 	if err != nil {
 		return nil, fmt.Errorf("rules: %s: %w", s.path, err)
 	}
 	before := s.limiters()
-	after := s.limitersFor(spec, before)
+	after, err := s.limitersFor(parsed, before)
+	if err != nil {
+		return nil, fmt.Errorf("rules: %s: %w", s.path, err)
+	}
 
 	digest := sha256.Sum256(file.data)
 	next := &state{status: s.Status()}
 	next.status.Digest, next.status.LoadedAt = hex.EncodeToString(digest[:]), time.Now()
 	next.status.Err, next.status.FailedAt = nil, time.Time{}
-	table := &engine.Table{Client: spec.client}
-	var changed []*ruleSpec
-	for _, rule := range spec.rules {
+	inForce := &match.File{Client: parsed.client}
+	var changed []*parsedRule
+	for _, rule := range parsed.rules {
 		rule.Limiter = after[rule.limiterName()]
-		table.Entries = append(table.Entries, rule.Entry)
+		inForce.Rules = append(inForce.Rules, new(rule.Rule))
 		if rule.shares != "" {
 			continue
 		}
@@ -43,7 +47,7 @@ func (s *Set) install(file reading) (*state, error) {
 			changed = append(changed, rule)
 		}
 	}
-	s.live.Switch(table, func() {
+	s.live.Switch(inForce, func() {
 		for _, rule := range changed {
 			_ = rule.Limiter.Update(rule.policy, rule.plans) // ParsePolicy has made the same checks
 		}
@@ -53,19 +57,23 @@ func (s *Set) install(file reading) (*state, error) {
 }
 
 // limitersFor finds or makes the limiter of each rule that has its own.
-func (s *Set) limitersFor(spec *fileSpec, inForce map[string]*core.Limiter) map[string]*core.Limiter {
+func (s *Set) limitersFor(parsed *parsedFile, inForce map[string]*core.Limiter) (map[string]*core.Limiter, error) {
 	limiters := map[string]*core.Limiter{}
-	for _, rule := range spec.rules {
+	for _, rule := range parsed.rules {
 		if rule.shares != "" {
 			continue
 		}
 		limiter := cmp.Or(inForce[rule.name], s.retired.limiters[rule.name])
 		if limiter == nil {
-			limiter = core.MustNew(s.opts.config(rule.name, rule.policy, rule.plans)) // every part has been checked
+			var err error
+			if limiter, err = core.New(s.opts.config(rule.name, rule.policy, rule.plans)); err != nil {
+				name, _ := rule.source.lookup("name") // everything else has been checked
+				return nil, name.errorf("%s", strings.TrimPrefix(err.Error(), "sluice: Config.Name "))
+			}
 		}
 		limiters[rule.name] = limiter
 	}
-	return limiters
+	return limiters, nil
 }
 
 // limiters returns the limiters in force, by name.
@@ -78,10 +86,10 @@ func (s *Set) limiters() map[string]*core.Limiter {
 }
 
 // samePolicies compares texts, since each parse gives a time zone a new address.
-func samePolicies(limiter *core.Limiter, spec *ruleSpec) bool {
+func samePolicies(limiter *core.Limiter, parsed *parsedRule) bool {
 	same := func(a, b core.Policy) bool { return a.String() == b.String() }
 	policy, plans := limiter.Policies()
-	return same(policy, spec.policy) && maps.EqualFunc(plans, spec.plans, same)
+	return same(policy, parsed.policy) && maps.EqualFunc(plans, parsed.plans, same)
 }
 
 // retired holds the limiters that were last dropped, for a while. So a rule that is missing by

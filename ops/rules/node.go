@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// A node is a value in the file, with the way there for its errors.
+// A node is a value in the file, with the names of the fields around it, for error messages.
 type node struct {
 	*yaml.Node
 	where string // such as `rule "api": match: `
@@ -18,6 +18,14 @@ type node struct {
 
 func (n node) errorf(format string, args ...any) error {
 	return fmt.Errorf("line %d: %s%w", n.Line, n.where, fmt.Errorf(format, args...))
+}
+
+// locate adds n's place in the file to an error, which may be nil.
+func (n node) locate(err error) error {
+	if err == nil {
+		return nil
+	}
+	return n.errorf("%w", err)
 }
 
 func (n node) child(value *yaml.Node, name string) node {
@@ -207,7 +215,7 @@ func (n node) read(known fields) (given map[string]node, err error) {
 	return given, nil
 }
 
-// lookup returns a mapping's field ahead of its turn, if it is plain text.
+// lookup returns one field of a mapping, if it is plain text, without reading the others.
 func (n node) lookup(name string) (value node, ok bool) {
 	pairs, _ := n.pairs() // read reports the error
 	i := slices.IndexFunc(pairs, func(p pair) bool { return p.name == name && p.value.Kind == yaml.ScalarNode })

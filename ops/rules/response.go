@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/respond"
 )
 
-func readResponse(n node) (engine.Response, error) {
-	r := engine.Response{ContentType: "text/plain; charset=utf-8"}
+func readResponse(n node) (respond.Custom, error) {
+	r := respond.Custom{ContentType: "text/plain; charset=utf-8"}
 	given, err := n.read(fields{
 		"status":       into(&r.Status, func(n node) (int, error) { return n.number(http.StatusOK, 599) }),
 		"body":         into(&r.Body, readBody),

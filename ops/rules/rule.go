@@ -9,12 +9,12 @@ import (
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/match"
 )
 
-// A ruleSpec is a valid rule, which has no limiter yet.
-type ruleSpec struct {
-	engine.Entry
+// A parsedRule is a rule that has been read and checked, but has no limiter yet.
+type parsedRule struct {
+	match.Rule
 	source node
 	name   string
 	shares string // the rule whose limiter it charges, in place of policy and plans
@@ -22,22 +22,22 @@ type ruleSpec struct {
 	plans  core.Plans
 }
 
-func (r *ruleSpec) limiterName() string { return cmp.Or(r.shares, r.name) }
+func (r *parsedRule) limiterName() string { return cmp.Or(r.shares, r.name) }
 
 var headerStyles = map[string]sluice.HeaderStyle{
 	"draft": sluice.DraftHeaders, "x-ratelimit": sluice.XRateLimitHeaders, "both": sluice.BothHeaders, "none": sluice.NoHeaders,
 }
 
-func readRule(n node) (*ruleSpec, error) {
+func readRule(n node) (*parsedRule, error) {
 	if name, ok := n.lookup("name"); ok {
 		n.where = fmt.Sprintf("rule %.60q: ", name.Value)
 	}
-	r := &ruleSpec{source: n}
-	r.Match, r.Key = []engine.Clause{{}}, []engine.Field{{Kind: engine.FieldIP}}
+	r := &parsedRule{source: n}
+	r.Match, r.Key = []match.Clause{{}}, []match.Field{{Kind: match.FieldIP}}
 	var shadow bool
-	var plan engine.Field
+	var plan match.Field
 	given, err := n.read(fields{
-		"name":              into(&r.name, readName),
+		"name":              into(&r.name, node.text),
 		"match":             intoList(&r.Match, readClause),
 		"except":            intoList(&r.Except, readClause),
 		"key":               intoList(&r.Key, readField),
@@ -67,18 +67,6 @@ func readRule(n node) (*ruleSpec, error) {
 	}
 }
 
-// readName leaves it to core to say what a limiter may be called.
-func readName(n node) (string, error) {
-	name, err := n.text()
-	if err != nil {
-		return "", err
-	}
-	if _, err := core.New(core.Config{Name: name, Policy: core.Policy{core.Unlimited()}, MaxKeys: 1}); err != nil {
-		return "", n.errorf("%s", strings.TrimPrefix(err.Error(), "sluice: Config.Name "))
-	}
-	return name, nil
-}
-
 func checkSharing(given map[string]node) error {
 	for _, name := range []string{"limit", "plans", "shadow", "key", "plan"} {
 		if n, ok := given[name]; ok {
@@ -88,7 +76,7 @@ func checkSharing(given map[string]node) error {
 	return nil
 }
 
-func (r *ruleSpec) readPolicies(given map[string]node, shadow bool) (err error) {
+func (r *parsedRule) readPolicies(given map[string]node, shadow bool) (err error) {
 	limit, ok := given["limit"]
 	if !ok {
 		return r.source.errorf(`the field "limit" is missing`)

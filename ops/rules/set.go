@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/core"
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/match"
 )
 
 // Options are what a file does not say. The zero value keeps usage in memory and logs reloads.
@@ -39,11 +39,11 @@ func (o *Options) config(name string, policy core.Policy, plans core.Plans) core
 type Set struct {
 	path  string
 	opts  Options
-	live  engine.Live
+	live  match.Live
 	state atomic.Pointer[state]
 
 	reloading sync.Mutex
-	tried     reading // the last that was loaded or refused
+	tried     snapshot // the content that was last loaded or refused
 	retired   retired
 }
 
@@ -105,7 +105,7 @@ func (s *Set) Reload() error {
 	return err
 }
 
-func (s *Set) reload(file reading) error {
+func (s *Set) reload(file snapshot) error {
 	next, err := s.install(file)
 	if err != nil {
 		next = new(*s.state.Load())
@@ -146,7 +146,7 @@ func (s *Set) Limiter(name string) *core.Limiter {
 func (s *Set) Status() Status { return s.state.Load().status }
 
 // Live is for the middleware packages' From alone.
-func (s *Set) Live() *engine.Live {
+func (s *Set) Live() *match.Live {
 	if s == nil || s.state.Load() == nil {
 		return nil
 	}

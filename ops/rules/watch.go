@@ -26,7 +26,7 @@ const (
 func (s *Set) Watch(ctx context.Context) {
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
-	var last reading
+	var last snapshot
 	var since time.Time
 	for {
 		s.reloading.Lock()
@@ -51,29 +51,29 @@ func (s *Set) Watch(ctx context.Context) {
 	}
 }
 
-// A reading is the file's content at one moment, or why it has none.
-type reading struct {
+// A snapshot is the file's content at one moment, or why it has none.
+type snapshot struct {
 	data []byte
 	err  error
 }
 
-func (r reading) equal(other reading) bool {
+func (r snapshot) equal(other snapshot) bool {
 	return bytes.Equal(r.data, other.data) && fmt.Sprint(r.err) == fmt.Sprint(other.err)
 }
 
-func read(path string) reading {
+func read(path string) snapshot {
 	// Opening a pipe would wait for a writer.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return reading{err: fmt.Errorf("%s is not a regular file", path)}
+		return snapshot{err: fmt.Errorf("%s is not a regular file", path)}
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return reading{err: err}
+		return snapshot{err: err}
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if len(data) > maxFileSize {
-		return reading{err: fmt.Errorf("%s is too large, over the 1 MB allowed", path)}
+		return snapshot{err: fmt.Errorf("%s is too large, over the 1 MB allowed", path)}
 	}
-	return reading{data, err}
+	return snapshot{data, err}
 }

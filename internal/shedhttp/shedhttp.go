@@ -1,4 +1,6 @@
-package engine
+// Package shedhttp runs an HTTP request under a Shedder, in the same way for every framework. C is the
+// framework's context and H its kind of refusal handler.
+package shedhttp
 
 import (
 	"math/rand/v2"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/respond"
 )
 
 const (
@@ -17,25 +20,25 @@ const (
 	busyYields    = 1000             // and the next so many requests all yield
 )
 
-// A Shed is one middleware's overload protection.
-type Shed[C, H any] struct {
+// A Guard is one middleware's overload protection.
+type Guard[C, H any] struct {
 	rule       sluice.ShedRule[C, H]
 	yieldsLeft atomic.Int32
 }
 
-// NewShed returns the engine for the rule.
-func NewShed[C, H any](rule sluice.ShedRule[C, H]) *Shed[C, H] {
+// New returns the Guard for the rule.
+func New[C, H any](rule sluice.ShedRule[C, H]) *Guard[C, H] {
 	if rule.Shedder == nil {
 		rule.Shedder = core.MustNewShedder(core.ShedderConfig{})
 	}
-	return &Shed[C, H]{rule: rule}
+	return &Guard[C, H]{rule: rule}
 }
 
 // Admit returns the request's Visit, or a Refusal with an Err, or neither if the rule skips the
 // request. The caller defers the Visit's End, and sends the response through it.
-func (s *Shed[C, H]) Admit(c C, r *http.Request, header http.Header) (*Visit, Refusal[H]) {
+func (s *Guard[C, H]) Admit(c C, r *http.Request, header http.Header) (*Visit, respond.Refusal[H]) {
 	if s.rule.Skip != nil && s.rule.Skip(c) {
-		return nil, Refusal[H]{}
+		return nil, respond.Refusal[H]{}
 	}
 	priority := core.PriorityNormal
 	if s.rule.Priority != nil {
@@ -44,18 +47,18 @@ func (s *Shed[C, H]) Admit(c C, r *http.Request, header http.Header) (*Visit, Re
 	v := new(Visit)
 	var err error
 	if v.permit, err = s.rule.Shedder.Acquire(r.Context(), priority); err != nil {
-		return nil, Refuse(header, s.rule.OnRefused, err)
+		return nil, respond.Refusal[H]{Err: err, Handler: s.rule.OnRefused, Problem: respond.Failed(header, err)}
 	}
 	v.watchBody(r)
 	s.showRunQueue()
-	return v, Refusal[H]{}
+	return v, respond.Refusal[H]{}
 }
 
 // showRunQueue lets the Shedder see a CPU bottleneck. Requests then queue in Go's scheduler before
 // they reach any middleware, and each runs at full speed, unless it goes to the back of that queue
 // once with the permit in hand. On an idle server that costs microseconds for nothing, so only a few
 // requests do it until one finds a queue.
-func (s *Shed[C, H]) showRunQueue() {
+func (s *Guard[C, H]) showRunQueue() {
 	busy := s.yieldsLeft.Load() > 0
 	if !busy && rand.N(idleYieldOdds) != 0 {
 		return

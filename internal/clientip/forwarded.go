@@ -1,4 +1,4 @@
-package engine
+package clientip
 
 import (
 	"slices"
@@ -10,13 +10,13 @@ import (
 
 const (
 	forwardedHeader = "Forwarded" // RFC 7239; every other header is a plain list of addresses
-	maxHops         = 64
+	maxHops         = 64          // a hop is one entry of the header
 	maxHopLen       = 1024
 )
 
 // behindProxies finds the rightmost untrusted address in the header's lines or, if all are trusted,
-// the leftmost. It fails if there is none, or if something else stands where the client should.
-func (res *Resolver) behindProxies(lines []string, client *address) (ok bool) {
+// the leftmost. It fails if the header is empty, or if the entry that should be the client is no address.
+func (res *Resolver) behindProxies(lines []string, client *Address) (ok bool) {
 	hops := 0
 	for _, line := range slices.Backward(lines) {
 		for line != "" {
@@ -31,7 +31,7 @@ func (res *Resolver) behindProxies(lines []string, client *address) (ok bool) {
 			if res.header == forwardedHeader {
 				hop = forParameter(hop)
 			}
-			if ok = client.parse(hop); !ok || !res.trusted.contains(client) {
+			if ok = client.parse(hop); !ok || !res.trusted.Contains(client) {
 				return ok
 			}
 		}

@@ -1,4 +1,4 @@
-package engine
+package match
 
 import (
 	"cmp"
@@ -6,25 +6,28 @@ import (
 	"net/netip"
 	"slices"
 	"sort"
+
+	"github.com/sluice/sluice/internal/clientip"
 )
 
-// rangeMarks gathers the conditions on the client's address.
+// rangeMarks gathers the conditions on the client's address while an index is built.
 type rangeMarks struct {
 	prefixes map[netip.Prefix]*marks
 	sockets  marks
 }
 
-func (r *rangeMarks) add(ranges *Ranges, m mark) {
-	for _, prefix := range ranges.prefixes {
+func (r *rangeMarks) add(ranges *clientip.Ranges, m mark) {
+	for _, prefix := range ranges.Prefixes {
 		ensure(&r.prefixes, prefix.Masked()).add(m)
 	}
-	if ranges.sockets {
+	if ranges.Sockets {
 		r.sockets.add(m)
 	}
 }
 
-// A rangeList finds every range that holds an address, by one binary search. Two ranges are either
-// apart or nested, so those that hold it all enclose the last one that starts at or before it.
+// A rangeList finds every range that holds an address, by one binary search. Two CIDR ranges are
+// either apart or nested. So the search finds the last range that starts at or before the address, and
+// any range that holds the address is that one or encloses it.
 type rangeList struct {
 	ranges  []nestedRange // by first address, the wider first
 	sockets marks
@@ -36,7 +39,7 @@ type nestedRange struct {
 	parent int // the narrowest range that encloses this one, or -1
 }
 
-// list returns nil if there are no conditions.
+// list sorts the ranges for searching. It returns nil if there are no conditions.
 func (r *rangeMarks) list() *rangeList {
 	if len(r.prefixes) == 0 && len(r.sockets) == 0 {
 		return nil
@@ -58,14 +61,13 @@ func (l *rangeList) narrowest(i int, ip netip.Addr) int {
 	return i
 }
 
-var socketPeers = Ranges{sockets: true}
-
-func (l *rangeList) mark(p planes, client address) {
-	if socketPeers.contains(&client) {
+// mark sets the bits of the conditions that the client's address meets.
+func (l *rangeList) mark(p planes, client clientip.Address) {
+	if client.IsSocket() {
 		p.set(&l.sockets)
 		return
 	}
-	ip := client.plain()
+	ip := client.IP()
 	after := sort.Search(len(l.ranges), func(i int) bool { return ip.Less(l.ranges[i].prefix.Addr()) })
 	for i := l.narrowest(after-1, ip); i >= 0; i = l.ranges[i].parent {
 		p.set(l.ranges[i].marks)

@@ -1,4 +1,4 @@
-package engine
+package respond
 
 import (
 	"encoding/json"
@@ -18,8 +18,9 @@ type Problem struct {
 	encoded []byte
 }
 
-// A problemType claims a response's content type when it is encoded. So an error handler that sends the
-// Problem gets the right one, and one that writes a body of its own keeps its own.
+// A problemType is a Problem's "type" member. Encoding it also sets the response's Content-Type, if
+// [Problem.For] gave it the header. Echo v4's error handler may send the Problem or a body of its own,
+// and only in the first case must the response be labelled as a problem.
 type problemType struct {
 	uri    []byte
 	header http.Header
@@ -36,10 +37,11 @@ var (
 	quotaExceeded   = []byte("https://iana.org/assignments/http-problem-types#quota-exceeded")
 	reducedCapacity = []byte("https://iana.org/assignments/http-problem-types#temporary-reduced-capacity")
 
-	unavailable = newProblem(http.StatusServiceUnavailable)
+	unavailable = NewProblem(http.StatusServiceUnavailable)
 )
 
-func newProblem(status int, violated ...string) *Problem {
+// NewProblem returns the body for a status. Violated names the limits that refused.
+func NewProblem(status int, violated ...string) *Problem {
 	p := &Problem{Title: http.StatusText(status), Status: status, Violated: append([]string(nil), violated...)}
 	switch status {
 	case http.StatusTooManyRequests:
@@ -49,7 +51,7 @@ func newProblem(status int, violated ...string) *Problem {
 	default:
 		p.Type.uri = []byte("about:blank")
 	}
-	p.encoded = must(json.Marshal(p))
+	p.encoded, _ = json.Marshal(p) // strings and numbers always encode
 	return p
 }
 
@@ -69,10 +71,10 @@ func (p *Problem) JSON(header http.Header) []byte {
 	return p.encoded
 }
 
-// For returns a copy for an error handler to encode, which then sets the content type in header. That
-// is quicker than a json.Marshaler, whose bytes encoding/json scans again.
+// For returns a copy that sets the content type in header when an error handler encodes it. A
+// json.Marshaler could do the same, but is slower, because encoding/json scans its bytes again.
 func (p *Problem) For(header http.Header) Problem {
-	claiming := *p
-	claiming.Type.header = header
-	return claiming
+	bound := *p
+	bound.Type.header = header
+	return bound
 }

@@ -1,4 +1,4 @@
-package engine
+package shedhttp
 
 import (
 	"io"
@@ -7,15 +7,12 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/respond"
 )
 
-const (
-	// clientGrace is the time that a request may spend waiting for its client, over all of the body or in
-	// one write, before its slot goes to somebody else.
-	clientGrace = 2 * time.Millisecond
-	// bufferedBytes is how much of a response net/http takes without waiting for the client.
-	bufferedBytes = 2048
-)
+// clientGrace is the time that a request may spend waiting for its client, over all of the body or in
+// one write, before its slot goes to somebody else.
+const clientGrace = 2 * time.Millisecond
 
 // A Visit is a request that a Shedder has admitted. It sees to it that time spent waiting for the
 // client neither holds a slot nor passes for the server's latency.
@@ -26,7 +23,7 @@ type Visit struct {
 
 	request, watched *http.Request
 	body             visitBody
-	writer           VisitWriter
+	writer           respond.Writer
 	upload, download clientWait
 	written          int
 }
@@ -60,29 +57,33 @@ func (v *Visit) release() {
 
 func (v *Visit) pause() { v.permit.Pause() }
 
-// detach frees the slot of a request that has become a stream.
-func (v *Visit) detach() {
+// Streaming frees the slot of a request that has become a stream.
+func (v *Visit) Streaming() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.permit.ReleaseSlots()
 	v.over = true
 }
 
-// send makes a call that writes n bytes of the response. If the client keeps it waiting, the work
-// counts as done.
-func (v *Visit) send(n int, write func()) {
-	if v.written += n; v.written > bufferedBytes {
-		v.download.spent = 0 // quick writes do not add up to a slow client
-		v.begin(&v.download, (*Visit).release)
-		defer v.finish(&v.download)
-	}
-	write()
+// Writer returns w, watched by the Visit.
+func (v *Visit) Writer(w http.ResponseWriter) *respond.Writer {
+	v.writer = respond.Writer{ResponseWriter: w, Status: http.StatusOK, Watcher: v}
+	return &v.writer
 }
 
-// sendAll is send for a call that may reach the client however little it writes.
-func (v *Visit) sendAll(write func()) {
-	v.written = bufferedBytes
-	v.send(1, write)
+// BeginSend starts to time a write of n bytes. If the client keeps it waiting, the work counts as done.
+func (v *Visit) BeginSend(n int) {
+	if v.written = min(v.written+n, respond.Unbuffered); v.written == respond.Unbuffered {
+		v.download.spent = 0 // quick writes do not add up to a slow client
+		v.begin(&v.download, (*Visit).release)
+	}
+}
+
+// EndSend ends what BeginSend began.
+func (v *Visit) EndSend() {
+	if v.written == respond.Unbuffered {
+		v.finish(&v.download)
+	}
 }
 
 func (v *Visit) begin(w *clientWait, overdue func(*Visit)) {

@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/clientip"
+	"github.com/sluice/sluice/internal/respond"
+)
+
+// Check gets its rule anew with each request. So what a rule normally remembers is shared by all calls:
+// that an untrusted proxy has been logged, and the cached text of headers, for each style.
+var (
+	checkPeer      clientip.Resolver
+	checkReporters = [...]respond.Reporter{
+		{Style: sluice.DraftHeaders}, {Style: sluice.XRateLimitHeaders}, {Style: sluice.BothHeaders}, {Style: sluice.NoHeaders},
+	}
+)
+
+// Check applies one rule from inside a handler, with the given key in place of the rule's.
+func Check[C, H any](c C, r *http.Request, header http.Header, given sluice.Rule[C, H], key string) (p core.Permit, refusal respond.Refusal[H]) {
+	if err := validate(&given); err != nil {
+		return core.Permit{}, respond.Refusal[H]{Err: fmt.Errorf("sluice: Check: %w", err), Problem: respond.NewProblem(http.StatusInternalServerError)}
+	}
+	given.Key = func(C) string { return key }
+	rule := newRule(given, &checkPeer, &checkReporters[given.Headers])
+	if !rule.applies(c, r) {
+		return core.Permit{}, respond.Refusal[H]{}
+	}
+	var err error
+	if p, err = rule.Limiter.Acquire(r.Context(), core.Request{Key: rule.key(c, r), Plan: rule.plan(c), Cost: rule.cost(c)}); err != nil {
+		return core.Permit{}, rule.refuse(header, err)
+	}
+	respond.WriteItems(header, rule.reporter.Admitted(make([]respond.Item, 0, respond.InlineLimits), header, &p))
+	return // naming p would be a copy to go vet
+}

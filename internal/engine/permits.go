@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/respond"
+)
+
+// Permits are the permits that one request holds, one for each rule that applied to it. The zero value
+// is ready for [Engine.Admit].
+//
+// The usual request has one rule and no Settle. Its permit goes in the field first, on the adapter's
+// stack, and nothing is allocated. Every other permit goes in rest, on the heap, where it can be settled
+// after the adapter has returned.
+type Permits[C any] struct {
+	first   rulePermit[C]
+	inFirst int             // 1 if first is in use
+	rest    []rulePermit[C] // made at its full capacity, so that no Permit is ever copied
+	settles bool            // some rule has a Settle
+	ctx     context.Context // the request's, as it arrived; set if settles
+}
+
+// A rulePermit is a permit, and what its rule does with it.
+type rulePermit[C any] struct {
+	permit   core.Permit
+	settle   func(C, int) int
+	reporter *respond.Reporter
+}
+
+// add returns the place for a rule's permit. RulesLeft counts this rule and those after it.
+func (p *Permits[C]) add(settle func(C, int) int, reporter *respond.Reporter, rulesLeft int) *core.Permit {
+	if p.len() == 0 && settle == nil {
+		p.inFirst, p.first.reporter = 1, reporter
+		return &p.first.permit
+	}
+	if p.rest == nil {
+		p.rest = make([]rulePermit[C], 0, rulesLeft)
+	}
+	p.rest, p.settles = p.rest[:len(p.rest)+1], p.settles || settle != nil
+	last := &p.rest[len(p.rest)-1]
+	last.settle, last.reporter = settle, reporter
+	return &last.permit
+}
+
+func (p *Permits[C]) len() int { return p.inFirst + len(p.rest) }
+
+func (p *Permits[C]) at(i int) *rulePermit[C] {
+	if i < p.inFirst {
+		return &p.first
+	}
+	return &p.rest[i-p.inFirst]
+}
+
+// writeHeaders tells the client of an admitted request where it stands with each limit.
+func (p *Permits[C]) writeHeaders(header http.Header) {
+	items := make([]respond.Item, 0, respond.InlineLimits)
+	for i := range p.len() {
+		held := p.at(i)
+		items = held.reporter.Admitted(items, header, &held.permit)
+	}
+	respond.WriteItems(header, items)
+}
+
+// refund gives back everything that the request was charged.
+func (p *Permits[C]) refund() {
+	for i := range p.len() {
+		p.at(i).permit.SetCost(0)
+	}
+	p.Release()
+}
+
+// Release releases every permit. A second call does nothing.
+func (p *Permits[C]) Release() {
+	p.first.permit.Release()
+	for i := range p.rest {
+		p.rest[i].permit.Release()
+	}
+}
+
+// Settles reports whether a rule wants to know the response's status.
+func (p *Permits[C]) Settles() bool { return p.settles }
+
+// Settle gives the rules the status once the handler has returned. Written is false if the handler sent
+// nothing, and the status is only the default.
+func (p *Permits[C]) Settle(c C, status int, written bool) {
+	if clientGone := p.ctx.Err() != nil; written || !clientGone {
+		settle(p.rest, c, status, clientGone)
+	}
+}
+
+// SettleLater is for a status that an error handler has yet to choose. It frees the slots now, and
+// returns the function that settles the costs. If that is never called, the charges stand.
+func (p *Permits[C]) SettleLater() func(c C, status int) {
+	permits, clientGone := p.rest, p.ctx.Err() != nil
+	p.rest = nil
+	for i := range permits {
+		permits[i].permit.ReleaseSlots()
+	}
+	return func(c C, status int) { settle(permits, c, status, clientGone) }
+}
+
+// settle never lowers the charge of a client that has gone, or hanging up would make a failed login
+// free. It does raise it, or hanging up after the last byte would make a costly answer cheap.
+func settle[C any](permits []rulePermit[C], c C, status int, clientGone bool) {
+	for i := range permits {
+		if held := &permits[i]; held.settle != nil {
+			if cost := held.settle(c, status); !clientGone || cost > held.permit.Cost() {
+				held.permit.SetCost(cost)
+			}
+			held.permit.Release()
+		}
+	}
+}
+
+// FailuresOnly is the cost of a response when only failures count.
+func FailuresOnly(status int) int {
+	if status >= http.StatusBadRequest {
+		return 1
+	}
+	return 0
+}
