@@ -53,7 +53,7 @@ type Config struct {
 // module can implement it.
 type Store interface {
 	// Open is for [New] alone.
-	Open(store.Binding) store.Ledger
+	Open(store.Binding) store.Backend
 }
 
 func (c *Config) validate() error {

@@ -56,12 +56,12 @@ func (e *RefusedError) AppendUsages(dst []Usage) []Usage {
 	return append(dst, e.usages...)
 }
 
-// refusal describes why the claim's enforced limits, or else its shadows, refuse it. It returns nil
+// refusal describes why the decision's enforced limits, or else its shadows, refuse it. It returns nil
 // if they do not.
-func (c *claim) refusal(shadow bool) *RefusedError {
+func (d *decision) refusal(shadow bool) *RefusedError {
 	worst, wait := 0, int64(0)
-	for i, r := range c.readings()[:c.set.Shown] {
-		if r.Wait > wait && c.set.Specs[i].Shadow == shadow {
+	for i, r := range d.results()[:d.set.Visible] {
+		if r.Wait > wait && d.set.Limits[i].Shadow == shadow {
 			worst, wait = i, r.Wait
 		}
 	}
@@ -69,12 +69,12 @@ func (c *claim) refusal(shadow bool) *RefusedError {
 		return nil
 	}
 	e := &RefusedError{Never: wait == limits.Never}
-	c.readUsage(&e.Usage, worst)
+	d.readUsage(&e.Usage, worst)
 	if !e.Never {
 		e.RetryAfter = time.Duration(wait)
 	}
-	if c.set.Shown > 1 {
-		e.usages = c.appendUsages(nil)
+	if d.set.Visible > 1 {
+		e.usages = d.appendUsages(nil)
 	}
 	return e
 }

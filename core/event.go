@@ -22,27 +22,27 @@ const (
 	StoreUp       EventKind = "store-up"       // once for each recovery
 )
 
-// refuse reports a refused claim and returns its error.
-func (l *Limiter) refuse(c *claim, req *Request) error {
-	err := c.refusal(false)
+// refuse reports a refused decision and returns its error.
+func (l *Limiter) refuse(d *decision, req *Request) error {
+	err := d.refusal(false)
 	if l.observe != nil {
 		l.observe(Event{Refused, l.Name(), req.Key, req.Plan, err})
 	}
 	return err
 }
 
-// reportShadows reports an admitted claim if a shadow limit would have refused it.
-func (l *Limiter) reportShadows(c *claim, req *Request) {
+// reportShadows reports an admitted decision if a shadow limit would have refused it.
+func (l *Limiter) reportShadows(d *decision, req *Request) {
 	exceeded := false
-	for i, r := range c.readings() {
-		exceeded = exceeded || r.Wait > 0 && c.set.Specs[i].Shadow
+	for i, r := range d.results() {
+		exceeded = exceeded || r.Wait > 0 && d.set.Limits[i].Shadow
 	}
 	if !exceeded {
 		return
 	}
 	l.shadowRefused.Add(1)
 	if l.observe != nil {
-		l.observe(Event{ShadowRefused, l.Name(), req.Key, req.Plan, c.refusal(true)})
+		l.observe(Event{ShadowRefused, l.Name(), req.Key, req.Plan, d.refusal(true)})
 	}
 }
 
@@ -54,7 +54,7 @@ func (p *Permit) reportShadows(req *Request) {
 			p.Release()
 		}
 	}()
-	p.limiter.reportShadows(&p.claim, req)
+	p.limiter.reportShadows(&p.decision, req)
 	reported = true
 }
 

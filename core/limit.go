@@ -8,7 +8,7 @@ import (
 
 // A Limit is one bound on a key. It is an immutable, comparable value; a bad one is reported when it
 // is given to a [Limiter]. Numbers go up to 1e12 and periods up to 10 years.
-type Limit struct{ def limits.Def }
+type Limit struct{ params limits.Params }
 
 func newLimit(kind limits.Kind, n int, per time.Duration) Limit {
 	return Limit{limits.New(kind, int64(n), per)}
@@ -51,53 +51,53 @@ func Blocked() Limit { return newLimit(limits.Blocked, 0, 0) }
 
 // Burst makes a token bucket hold n tokens.
 func (l Limit) Burst(n int) Limit {
-	l.def.Burst = int64(n)
+	l.params.Burst = int64(n)
 	return l
 }
 
 // Queue lets up to n callers per key wait, in order, instead of being refused. None waits longer
 // than [Config].MaxWait.
 func (l Limit) Queue(n int) Limit {
-	l.def.Queue = int64(n)
+	l.params.Queue = int64(n)
 	return l
 }
 
 // Aligned puts a fixed window on the clock of loc: an hour starts on the hour, 24 hours at midnight,
 // also when daylight saving time changes, and a week on Monday.
 func (l Limit) Aligned(loc *time.Location) Limit {
-	l.def.Aligned, l.def.Loc = true, loc
+	l.params.Aligned, l.params.Loc = true, loc
 	return l
 }
 
 // Shadow makes the limit count and report what it would refuse, and never enforce it or make
 // anybody wait.
 func (l Limit) Shadow() Limit {
-	l.def.Shadow = true
+	l.params.Shadow = true
 	return l
 }
 
 // Kind returns the limit's word in a policy's text: "token", "leaky", "fixed", "sliding",
 // "concurrent", "unlimited" or "blocked".
-func (l Limit) Kind() string { return l.def.Kind.String() }
+func (l Limit) Kind() string { return l.params.Kind.String() }
 
 // N returns the number per period, or a semaphore's size. It is 0 for [Unlimited] and [Blocked].
-func (l Limit) N() int { return int(l.def.N) }
+func (l Limit) N() int { return int(l.params.N) }
 
 // Period returns the limit's period, or 0 if it has none.
-func (l Limit) Period() time.Duration { return l.def.Per }
+func (l Limit) Period() time.Duration { return l.params.Per }
 
 // Capacity returns the most that an unused key is granted at once: a token bucket's burst, a leaky
 // bucket's queue plus one, otherwise N.
-func (l Limit) Capacity() int { return clampInt(l.def.Capacity()) }
+func (l Limit) Capacity() int { return clampInt(l.params.Capacity()) }
 
 // QueueSize returns how many callers per key may wait.
-func (l Limit) QueueSize() int { return int(l.def.Queue) }
+func (l Limit) QueueSize() int { return int(l.params.Queue) }
 
 // Location returns the clock that the limit is aligned to, or nil.
-func (l Limit) Location() *time.Location { return l.def.Loc }
+func (l Limit) Location() *time.Location { return l.params.Loc }
 
 // IsShadow reports whether the limit is a [Limit.Shadow].
-func (l Limit) IsShadow() bool { return l.def.Shadow }
+func (l Limit) IsShadow() bool { return l.params.Shadow }
 
 // String returns the limit as [ParsePolicy] reads it, such as "10/s burst 20".
-func (l Limit) String() string { return l.def.String() }
+func (l Limit) String() string { return l.params.String() }

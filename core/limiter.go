@@ -15,15 +15,15 @@ import (
 
 // A Limiter checks a policy for each key. It is safe for concurrent use.
 type Limiter struct {
-	catalog atomic.Pointer[catalog]
-	table   *memory.Table // the state, or with a ledger its local copy; and the counters
-	ledger  store.Ledger  // nil without a Store
+	plans   atomic.Pointer[compiledPlans]
+	table   *memory.Table // the state, or with a backend its local copy; and the counters
+	backend store.Backend // nil without a Store
 	observe func(Event)
 	name    string
 	maxWait time.Duration
 
 	updating      sync.Mutex
-	lines         lines
+	queues        waitQueues
 	shadowRefused atomic.Uint64
 }
 
@@ -49,7 +49,7 @@ func New(cfg Config) (*Limiter, error) {
 		maxWait: min(cmp.Or(cfg.MaxWait, defaultMaxWait), time.Duration(limits.MaxBacklog)),
 	}
 	if cfg.Store != nil {
-		l.ledger = cfg.Store.Open(store.Binding{
+		l.backend = cfg.Store.Open(store.Binding{
 			Name: cfg.Name, FailClosed: cfg.FailClosed, Local: l.table, OnHealth: l.reportHealth,
 		})
 	}
@@ -82,16 +82,16 @@ func (l *Limiter) Acquire(ctx context.Context, req Request) (p Permit, err error
 	if err := ctx.Err(); err != nil {
 		return Permit{}, err
 	}
-	plan := l.catalog.Load().find(req.Plan)
+	plan := l.plans.Load().find(req.Plan)
 	p.key, p.cost = l.table.Key(req.Key), int64(max(req.Cost, 1))
 
 	var admitted bool
 	switch {
-	case plan.plain:
+	case plan.fastPath:
 		p.set = plan.all
-		p.at, admitted = l.table.Spend(p.key, p.set, p.cost, p.inline[:1])
+		p.at, admitted = l.table.TakeTokens(p.key, p.set, p.cost, p.inline[:1])
 	case plan.queue == nil:
-		admitted, err = l.take(ctx, &p.claim, req.Key, plan.all, 0, memory.ChargeAndCount)
+		admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, 0, memory.ChargeAndCount)
 	default:
 		admitted, err = l.takeOrWait(ctx, &p, &req, plan, l.maxWait)
 	}
@@ -99,10 +99,10 @@ func (l *Limiter) Acquire(ctx context.Context, req Request) (p Permit, err error
 	case err != nil:
 		return Permit{}, err
 	case !admitted:
-		return Permit{}, l.refuse(&p.claim, &req)
+		return Permit{}, l.refuse(&p.decision, &req)
 	}
 	p.limiter = l
-	if plan.all.Shadows {
+	if plan.all.HasShadow {
 		p.reportShadows(&req)
 	}
 	return // naming p would be a copy to go vet
@@ -114,36 +114,36 @@ func (l *Limiter) Allow(ctx context.Context, key string) bool {
 	if ctx.Err() != nil {
 		return false
 	}
-	plan := l.catalog.Load().find("")
-	if plan.plain && l.observe == nil {
-		var reading [1]limits.Reading
-		_, admitted := l.table.Spend(l.table.Key(key), plan.all, 1, reading[:])
+	plan := l.plans.Load().find("")
+	if plan.fastPath && l.observe == nil {
+		var result [1]limits.Result
+		_, admitted := l.table.TakeTokens(l.table.Key(key), plan.all, 1, result[:])
 		return admitted
 	}
 	return l.allow(ctx, key, plan)
 }
 
 func (l *Limiter) allow(ctx context.Context, key string, plan *plan) bool {
-	c := claim{key: l.table.Key(key), cost: 1}
+	d := decision{key: l.table.Key(key), cost: 1}
 	var admitted bool
 	var err error
 	if plan.queue == nil {
-		admitted, err = l.take(ctx, &c, key, plan.all, 0, memory.ChargeAndCount)
+		admitted, err = l.take(ctx, &d, key, plan.all, 0, memory.ChargeAndCount)
 	} else {
-		admitted, err = l.takeUnlessLine(ctx, &c, key, plan)
-		l.count(c.key, admitted, err)
+		admitted, err = l.takeUnlessWaiters(ctx, &d, key, plan)
+		l.count(d.key, admitted, err)
 	}
 	if !admitted {
 		if err == nil && l.observe != nil {
-			_ = l.refuse(&c, &Request{Key: key})
+			_ = l.refuse(&d, &Request{Key: key})
 		}
 		return false
 	}
-	if plan.all.Holds {
-		l.settle(&c, 0, true)
+	if plan.all.HasSemaphore {
+		l.settle(&d, 0, true)
 	}
-	if plan.all.Shadows {
-		l.reportShadows(&c, &Request{Key: key})
+	if plan.all.HasShadow {
+		l.reportShadows(&d, &Request{Key: key})
 	}
 	return true
 }
@@ -153,19 +153,19 @@ func (l *Limiter) Peek(ctx context.Context, req Request) ([]Usage, error) {
 	if req.Cost < 0 {
 		return nil, negativeCost(req.Cost)
 	}
-	c := claim{key: l.table.Key(req.Key), cost: int64(max(req.Cost, 1))}
-	if _, err := l.take(ctx, &c, req.Key, l.catalog.Load().find(req.Plan).all, int64(l.maxWait), memory.Look); err != nil {
+	d := decision{key: l.table.Key(req.Key), cost: int64(max(req.Cost, 1))}
+	if _, err := l.take(ctx, &d, req.Key, l.plans.Load().find(req.Plan).all, int64(l.maxWait), memory.Peek); err != nil {
 		return nil, err
 	}
-	return c.appendUsages(nil), nil
+	return d.appendUsages(nil), nil
 }
 
 // Reset forgets what the request's key has used, under every plan. Held permits stay held.
 func (l *Limiter) Reset(ctx context.Context, req Request) error {
-	key, every := l.table.Key(req.Key), l.catalog.Load().stateful()
-	defer l.lines.wake(key)
-	if l.ledger != nil {
-		return l.ledger.Reset(ctx, req.Key, every)
+	key, every := l.table.Key(req.Key), l.plans.Load().stateful()
+	defer l.queues.wake(key)
+	if l.backend != nil {
+		return l.backend.Reset(ctx, req.Key, every)
 	}
 	l.table.Reset(key, every)
 	return nil

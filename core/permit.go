@@ -10,17 +10,17 @@ import (
 // copied. The zero Permit does nothing.
 type Permit struct {
 	_ noCopy
-	claim
-	limiter *Limiter   // nil once released
-	waited  *waited    // nil unless the caller queued; claim then has the policy's other limits
-	slot    *shed.Slot // a Shedder's permit has only this
-	delta   int64      // the true cost, less what was charged
+	decision
+	limiter *Limiter        // nil once released
+	queued  *queuedDecision // nil unless the caller queued; decision then has the policy's other limits
+	slot    *shed.Slot      // a Shedder's permit has only this
+	delta   int64           // the true cost, less what was charged
 	freed   bool
 }
 
-// waited is the claim on a policy's queued limit, which was made after those on the others.
-type waited struct {
-	claim
+// queuedDecision is the decision on a policy's queued limit, which was made after those on the others.
+type queuedDecision struct {
+	decision
 	index int // of the limit in the policy
 }
 
@@ -50,7 +50,7 @@ func (p *Permit) Release() {
 		p.slot.Release()
 		p.slot = nil
 	}
-	if p.limiter != nil && (p.delta != 0 || p.set.Holds || p.waited != nil) {
+	if p.limiter != nil && (p.delta != 0 || p.set.HasSemaphore || p.queued != nil) {
 		p.settle(p.delta)
 	}
 	p.limiter = nil
@@ -69,9 +69,9 @@ func (p *Permit) ReleaseSlots() {
 }
 
 func (p *Permit) settle(delta int64) {
-	p.limiter.settle(&p.claim, delta, !p.freed)
-	if p.waited != nil {
-		p.limiter.settle(&p.waited.claim, delta, !p.freed)
+	p.limiter.settle(&p.decision, delta, !p.freed)
+	if p.queued != nil {
+		p.limiter.settle(&p.queued.decision, delta, !p.freed)
 	}
 	p.freed = true
 }
@@ -97,8 +97,8 @@ func (p *Permit) AppendUsages(dst []Usage) []Usage {
 	}
 	start := len(dst)
 	dst = p.appendUsages(dst)
-	if p.waited != nil {
-		dst = slices.Insert(dst, start+p.waited.index, p.waited.usage(0))
+	if p.queued != nil {
+		dst = slices.Insert(dst, start+p.queued.index, p.queued.usage(0))
 	}
 	return dst
 }

@@ -9,41 +9,41 @@ import (
 	"github.com/sluice/sluice/core/internal/limits"
 )
 
-// A catalog is a limiter's policies, ready for use. Update replaces it whole.
-type catalog struct {
-	base   *plan
-	plans  map[string]*plan
-	shapes map[string]*limits.Spec // one limit of each shape
-	bare   string                  // the shape that goes by the limiter's name alone
+// A compiledPlans is a limiter's policies, ready for use. Update replaces it whole.
+type compiledPlans struct {
+	fallback   *plan
+	byName     map[string]*plan
+	shapes     map[string]*limits.Compiled // one limit of each shape
+	unsuffixed string                      // the shape that goes by the limiter's name alone
 }
 
 // A plan is one policy, ready for use.
 type plan struct {
-	policy Policy
-	all    *limits.Set
-	queue  *queuePlan // nil if no limit has a queue
-	plain  bool       // it is one enforced token bucket with no queue, in memory
+	policy   Policy
+	all      *limits.Set
+	queue    *queuePlan // nil if no limit has a queue
+	fastPath bool       // it is one enforced token bucket with no queue, in memory
 }
 
 // A queuePlan is a policy in the parts that a waiting caller takes one by one.
 type queuePlan struct {
-	spec                  *limits.Spec
-	index                 int         // of spec in the policy
-	place, others, queued *limits.Set // a semaphore's place is among the others
+	limit                     *limits.Compiled
+	index                     int         // of limit in the policy
+	queueSlot, others, queued *limits.Set // a semaphore's queueSlot is among the others
 }
 
-func (c *catalog) find(name string) *plan {
-	if c.plans != nil {
-		if p, ok := c.plans[name]; ok {
+func (cp *compiledPlans) find(name string) *plan {
+	if cp.byName != nil {
+		if p, ok := cp.byName[name]; ok {
 			return p
 		}
 	}
-	return c.base
+	return cp.fallback
 }
 
 // stateful returns one limit of each shape that a key can have used.
-func (c *catalog) stateful() *limits.Set {
-	return limits.NewSet(slices.DeleteFunc(slices.Collect(maps.Values(c.shapes)), func(s *limits.Spec) bool { return !s.Stateful() })...)
+func (cp *compiledPlans) stateful() *limits.Set {
+	return limits.NewSet(slices.DeleteFunc(slices.Collect(maps.Values(cp.shapes)), func(lim *limits.Compiled) bool { return !lim.Stateful() })...)
 }
 
 func validatePlans(policy Policy, plans Plans) error {
@@ -58,62 +58,62 @@ func validatePlans(policy Policy, plans Plans) error {
 	return nil
 }
 
-// bareShape returns the shape of limit that goes by the limiter's name alone, or "". It is that of the
+// unsuffixedShape returns the shape of limit that goes by the limiter's name alone, or "". It is that of the
 // policy's only enforced limit, unless that would rename a limit which an update keeps.
-func bareShape(old *catalog, policy Policy, plans Plans) string {
+func unsuffixedShape(old *compiledPlans, policy Policy, plans Plans) string {
 	all := slices.Concat(append(slices.Collect(maps.Values(plans)), policy)...)
-	if slices.ContainsFunc(all, func(l Limit) bool { return l.def.Shape() == old.bare }) {
-		return old.bare
+	if slices.ContainsFunc(all, func(l Limit) bool { return l.params.Shape() == old.unsuffixed }) {
+		return old.unsuffixed
 	}
 	enforced := slices.DeleteFunc(slices.Clone(policy), Limit.IsShadow)
-	if len(enforced) != 1 || old.shapes[enforced[0].def.Shape()] != nil {
+	if len(enforced) != 1 || old.shapes[enforced[0].params.Shape()] != nil {
 		return ""
 	}
-	return enforced[0].def.Shape()
+	return enforced[0].params.Shape()
 }
 
-func (c *catalog) usageName(limiter string, l Limit) string {
-	if shape := l.def.Shape(); shape != c.bare {
+func (cp *compiledPlans) usageName(limiter string, l Limit) string {
+	if shape := l.params.Shape(); shape != cp.unsuffixed {
 		return limiter + "-" + shape
 	}
 	return limiter
 }
 
-func newCatalog(name string, local bool, old *catalog, policy Policy, plans Plans) *catalog {
-	c := &catalog{bare: bareShape(old, policy, plans), shapes: map[string]*limits.Spec{}}
-	compiled := map[Limit]*limits.Spec{}
+func compilePlans(name string, local bool, old *compiledPlans, policy Policy, plans Plans) *compiledPlans {
+	cp := &compiledPlans{unsuffixed: unsuffixedShape(old, policy, plans), shapes: map[string]*limits.Compiled{}}
+	compiled := map[Limit]*limits.Compiled{}
 	add := func(policy Policy) *plan {
-		specs := make([]*limits.Spec, len(policy))
+		lims := make([]*limits.Compiled, len(policy))
 		for i, l := range policy {
 			if compiled[l] == nil {
-				compiled[l] = limits.Compile(l.def, c.usageName(name, l))
+				compiled[l] = limits.Compile(l.params, cp.usageName(name, l))
 			}
-			specs[i], c.shapes[l.def.Shape()] = compiled[l], compiled[l]
+			lims[i], cp.shapes[l.params.Shape()] = compiled[l], compiled[l]
 		}
-		return newPlan(policy, specs, local)
+		return newPlan(policy, lims, local)
 	}
-	c.base = add(policy)
+	cp.fallback = add(policy)
 	if len(plans) > 0 {
-		c.plans = make(map[string]*plan, len(plans))
+		cp.byName = make(map[string]*plan, len(plans))
 	}
 	for name, policy := range plans {
-		c.plans[name] = add(policy)
+		cp.byName[name] = add(policy)
 	}
-	return c
+	return cp
 }
 
-func newPlan(policy Policy, specs []*limits.Spec, local bool) *plan {
+func newPlan(policy Policy, lims []*limits.Compiled, local bool) *plan {
 	p := &plan{policy: slices.Clone(policy)}
-	if i := slices.IndexFunc(specs, (*limits.Spec).Queued); i >= 0 {
-		queued := specs[i]
-		p.queue = &queuePlan{spec: queued, index: i, queued: limits.NewSet(queued), place: limits.NewSet(queued.Places())}
+	if i := slices.IndexFunc(lims, (*limits.Compiled).Queued); i >= 0 {
+		queued := lims[i]
+		p.queue = &queuePlan{limit: queued, index: i, queued: limits.NewSet(queued), queueSlot: limits.NewSet(queued.QueueSemaphore())}
 		if queued.Kind == limits.Semaphore {
-			specs, p.queue.place = append(specs, queued.Places()), limits.NewSet()
+			lims, p.queue.queueSlot = append(lims, queued.QueueSemaphore()), limits.NewSet()
 		}
-		p.queue.others = limits.NewSet(slices.Concat(specs[:i], specs[i+1:])...)
+		p.queue.others = limits.NewSet(slices.Concat(lims[:i], lims[i+1:])...)
 	}
-	p.all = limits.NewSet(specs...)
-	p.plain = local && p.queue == nil && len(specs) == 1 && specs[0].Kind == limits.Token && !specs[0].Shadow
+	p.all = limits.NewSet(lims...)
+	p.fastPath = local && p.queue == nil && len(lims) == 1 && lims[0].Kind == limits.Token && !lims[0].Shadow
 	return p
 }
 
@@ -126,22 +126,22 @@ func (l *Limiter) Update(policy Policy, plans Plans) error {
 		return fmt.Errorf("sluice: Update: %w", err)
 	}
 	l.install(policy, plans)
-	l.lines.wakeAll()
+	l.queues.wakeAll()
 	return nil
 }
 
 func (l *Limiter) install(policy Policy, plans Plans) {
 	l.updating.Lock()
 	defer l.updating.Unlock()
-	l.catalog.Store(newCatalog(l.name, l.ledger == nil, cmp.Or(l.catalog.Load(), &catalog{}), policy, plans))
+	l.plans.Store(compilePlans(l.name, l.backend == nil, cmp.Or(l.plans.Load(), &compiledPlans{}), policy, plans))
 }
 
 // Policies returns copies of what [New] or [Limiter.Update] was last given.
 func (l *Limiter) Policies() (Policy, Plans) {
-	c := l.catalog.Load()
-	plans := make(Plans, len(c.plans))
-	for name, p := range c.plans {
+	cp := l.plans.Load()
+	plans := make(Plans, len(cp.byName))
+	for name, p := range cp.byName {
 		plans[name] = slices.Clone(p.policy)
 	}
-	return slices.Clone(c.base.policy), plans
+	return slices.Clone(cp.fallback.policy), plans
 }

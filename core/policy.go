@@ -29,16 +29,16 @@ func (p Policy) validate() error {
 	var queued Limit
 	shapes := map[string]Limit{}
 	for _, l := range p {
-		if err := l.def.Validate(); err != nil {
+		if err := l.params.Validate(); err != nil {
 			return fmt.Errorf("limit %q: %w", l, err)
 		}
-		shape := l.def.Shape()
+		shape := l.params.Shape()
 		if twin, ok := shapes[shape]; ok {
 			return fmt.Errorf("limits %q and %q have the same kind and period; keep one", twin, l)
 		}
 		shapes[shape] = l
-		if l.def.Queued() {
-			if queued.def.Queued() {
+		if l.params.Queued() {
+			if queued.params.Queued() {
 				return fmt.Errorf("limits %q and %q both have a queue; only one may", queued, l)
 			}
 			queued = l

@@ -16,25 +16,25 @@ import (
 // sharedPoll is how often the first in line asks a Store for a slot that another process may free.
 const sharedPoll = 10 * time.Millisecond
 
-// errReplanned ends a wait for a limit that an update has taken away.
-var errReplanned = errors.New("the policy changed")
+// errPolicyChanged ends a wait for a limit that an update has taken away.
+var errPolicyChanged = errors.New("the policy changed")
 
-// takeOrWait decides a request whose policy has a queue. If it is refused, p's claim says why.
+// takeOrWait decides a request whose policy has a queue. If it is refused, p's decision says why.
 func (l *Limiter) takeOrWait(ctx context.Context, p *Permit, req *Request, plan *plan, maxWait time.Duration) (admitted bool, err error) {
 	q := plan.queue
 	switch {
 	case q == nil: // an update took it away
-		admitted, err = l.take(ctx, &p.claim, req.Key, plan.all, 0, memory.Charge)
-	case q.spec.Kind == limits.Leaky:
-		if admitted, err = l.take(ctx, &p.claim, req.Key, plan.all, patience(ctx, maxWait), memory.Charge); admitted {
-			err = l.waitForSlot(ctx, &p.claim, q)
+		admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, 0, memory.Charge)
+	case q.limit.Kind == limits.Leaky:
+		if admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, waitBudget(ctx, maxWait), memory.Charge); admitted {
+			err = l.waitForSlot(ctx, &p.decision, q)
 		}
 	default:
-		admitted, err = l.takeUnlessLine(ctx, &p.claim, req.Key, plan)
+		admitted, err = l.takeUnlessWaiters(ctx, &p.decision, req.Key, plan)
 		if !admitted && err == nil && p.refusedOnlyBy(q.index) {
-			giveUp := time.Now().Add(maxWait)
-			if admitted, err = l.waitInLine(ctx, p, req, q, giveUp); errors.Is(err, errReplanned) {
-				return l.takeOrWait(ctx, p, req, l.catalog.Load().find(req.Plan), time.Until(giveUp))
+			giveUpAt := time.Now().Add(maxWait)
+			if admitted, err = l.waitInQueue(ctx, p, req, q, giveUpAt); errors.Is(err, errPolicyChanged) {
+				return l.takeOrWait(ctx, p, req, l.plans.Load().find(req.Plan), time.Until(giveUpAt))
 			}
 		}
 	}
@@ -42,49 +42,49 @@ func (l *Limiter) takeOrWait(ctx context.Context, p *Permit, req *Request, plan 
 	return admitted, err
 }
 
-// patience returns the longest that the caller may be made to wait.
-func patience(ctx context.Context, maxWait time.Duration) int64 {
+// waitBudget returns the longest that the caller may be made to wait.
+func waitBudget(ctx context.Context, maxWait time.Duration) int64 {
 	if deadline, ok := ctx.Deadline(); ok {
 		maxWait = min(maxWait, time.Until(deadline)-1) // a turn that comes at the deadline is too late
 	}
 	return int64(max(maxWait, 0))
 }
 
-// takeUnlessLine is take for a plan with a queue. It refuses a caller that would pass those who wait.
-func (l *Limiter) takeUnlessLine(ctx context.Context, c *claim, key string, plan *plan) (bool, error) {
+// takeUnlessWaiters is take for a plan with a queue. It refuses a caller that would pass those who wait.
+func (l *Limiter) takeUnlessWaiters(ctx context.Context, d *decision, key string, plan *plan) (bool, error) {
 	q, mode := plan.queue, memory.Charge
-	firstCost := l.lines.firstCost(c.key)
-	if firstCost > 0 && q.spec.Kind != limits.Leaky {
-		mode = memory.Look
+	firstCost := l.queues.firstCost(d.key)
+	if firstCost > 0 && q.limit.Kind != limits.Leaky {
+		mode = memory.Peek
 	}
-	admitted, err := l.take(ctx, c, key, plan.all, 0, mode)
+	admitted, err := l.take(ctx, d, key, plan.all, 0, mode)
 	if err != nil || admitted && mode == memory.Charge {
 		return admitted, err
 	}
 	// If the queue is full, there is room again when its first caller is through.
-	if r := &c.readings()[q.index]; r.Wait != limits.Never && (mode == memory.Look || c.outOfPlaces()) {
-		r.Wait = q.spec.TurnWait(r, firstCost)
+	if r := &d.results()[q.index]; r.Wait != limits.Never && (mode == memory.Peek || d.queueFull()) {
+		r.Wait = q.limit.RetryBehind(r, firstCost)
 	}
 	return false, nil
 }
 
-func (c *claim) outOfPlaces() bool {
-	hidden := c.readings()[c.set.Shown:]
+func (d *decision) queueFull() bool {
+	hidden := d.results()[d.set.Visible:]
 	return len(hidden) > 0 && hidden[0].Wait > 0
 }
 
-// refusedOnlyBy reports whether waiting for the policy's i-th limit is all that the claim needs.
-func (c *claim) refusedOnlyBy(i int) bool {
-	for j, r := range c.readings() {
-		if r.Wait == limits.Never && j == i || r.Wait > 0 && j != i && !c.set.Specs[j].Shadow {
+// refusedOnlyBy reports whether waiting for the policy's i-th limit is all that the decision needs.
+func (d *decision) refusedOnlyBy(i int) bool {
+	for j, r := range d.results() {
+		if r.Wait == limits.Never && j == i || r.Wait > 0 && j != i && !d.set.Limits[j].Shadow {
 			return false
 		}
 	}
 	return true
 }
 
-func (l *Limiter) waitForSlot(ctx context.Context, c *claim, q *queuePlan) error {
-	delay := q.spec.Delay(&c.readings()[q.index], c.cost)
+func (l *Limiter) waitForSlot(ctx context.Context, d *decision, q *queuePlan) error {
+	delay := q.limit.Delay(&d.results()[q.index], d.cost)
 	if delay <= 0 {
 		return nil
 	}
@@ -92,59 +92,59 @@ func (l *Limiter) waitForSlot(ctx context.Context, c *claim, q *queuePlan) error
 	case <-time.After(delay):
 		return nil
 	case <-ctx.Done():
-		l.cancel(c)
+		l.cancel(d)
 		return ctx.Err()
 	}
 }
 
-// waitInLine queues a caller whose claim was refused by the queued limit alone.
-func (l *Limiter) waitInLine(ctx context.Context, p *Permit, req *Request, q *queuePlan, giveUp time.Time) (bool, error) {
-	refused := &p.readings()[q.index]
+// waitInQueue queues a caller whose decision was refused by the queued limit alone.
+func (l *Limiter) waitInQueue(ctx context.Context, p *Permit, req *Request, q *queuePlan, giveUpAt time.Time) (bool, error) {
+	refused := &p.results()[q.index]
 
 	// The places in the queue are a semaphore in the store, so their number holds across processes.
-	place := claim{key: p.key, cost: 1}
-	if ok, err := l.take(ctx, &place, req.Key, q.place, 0, memory.Charge); !ok {
+	queueSlot := decision{key: p.key, cost: 1}
+	if ok, err := l.take(ctx, &queueSlot, req.Key, q.queueSlot, 0, memory.Charge); !ok {
 		return false, err
 	}
-	defer l.settle(&place, 0, true)
+	defer l.settle(&queueSlot, 0, true)
 
-	w, lineCost := l.lines.join(p.key, p.cost)
-	defer l.lines.leave(w)
-	if q.spec.Timed() {
-		wait := max(q.spec.LineWait(refused, lineCost), refused.Wait)
-		if late := wait - patience(ctx, time.Until(giveUp)); late > 0 {
+	w, queueCost := l.queues.join(p.key, p.cost)
+	defer l.queues.leave(w)
+	if q.limit.IsRate() {
+		wait := max(q.limit.QueueWait(refused, queueCost), refused.Wait)
+		if late := wait - waitBudget(ctx, time.Until(giveUpAt)); late > 0 {
 			refused.Wait = late
 			return false, nil
 		}
-		giveUp = giveUp.Add(time.Nanosecond) // lets in all whose turn comes exactly at MaxWait
+		giveUpAt = giveUpAt.Add(time.Nanosecond) // lets in all whose turn comes exactly at MaxWait
 	}
 
-	others := claim{key: p.key, cost: p.cost}
+	others := decision{key: p.key, cost: p.cost}
 	if ok, err := l.take(ctx, &others, req.Key, q.others, 0, memory.Charge); !ok {
-		if err == nil && !others.outOfPlaces() {
-			p.claim = others
+		if err == nil && !others.queueFull() {
+			p.decision = others
 		}
 		return false, err
 	}
-	turn := &waited{claim{key: p.key, cost: p.cost}, q.index}
-	ok, err := l.awaitTurn(ctx, w, &turn.claim, req, q, giveUp)
+	turn := &queuedDecision{decision{key: p.key, cost: p.cost}, q.index}
+	ok, err := l.awaitTurn(ctx, w, &turn.decision, req, q, giveUpAt)
 	if !ok {
 		l.cancel(&others)
 		if err == nil && turn.set == q.queued {
-			*refused = turn.readings()[0]
+			*refused = turn.results()[0]
 		} else if err == nil && turn.set != nil { // the limit was updated
-			p.claim = turn.claim
+			p.decision = turn.decision
 		}
 		return false, err
 	}
-	p.claim, p.waited = others, turn
+	p.decision, p.queued = others, turn
 	return true, nil
 }
 
 // awaitTurn asks for the queued limit whenever w is first and the answer may have changed, until it
 // is admitted or out of time.
-func (l *Limiter) awaitTurn(ctx context.Context, w *waiter, c *claim, req *Request, q *queuePlan, giveUp time.Time) (bool, error) {
-	timeout := time.NewTimer(time.Until(giveUp))
+func (l *Limiter) awaitTurn(ctx context.Context, w *waiter, d *decision, req *Request, q *queuePlan, giveUpAt time.Time) (bool, error) {
+	timeout := time.NewTimer(time.Until(giveUpAt))
 	defer timeout.Stop()
 	var retry <-chan time.Time
 	for {
@@ -156,19 +156,19 @@ func (l *Limiter) awaitTurn(ctx context.Context, w *waiter, c *claim, req *Reque
 		case <-w.woken:
 		case <-retry:
 		}
-		current := l.catalog.Load().find(req.Plan).queue
-		if current == nil || current.spec.ID != q.spec.ID {
-			return false, errReplanned
+		current := l.plans.Load().find(req.Plan).queue
+		if current == nil || current.limit.StateID != q.limit.StateID {
+			return false, errPolicyChanged
 		}
-		if ok, err := l.take(ctx, c, req.Key, current.queued, 0, memory.Charge); ok || err != nil {
+		if ok, err := l.take(ctx, d, req.Key, current.queued, 0, memory.Charge); ok || err != nil {
 			return ok, err
 		}
-		switch wait := time.Duration(c.readings()[0].Wait); {
-		case q.spec.Timed() && int64(wait) > patience(ctx, time.Until(giveUp)):
+		switch wait := time.Duration(d.results()[0].Wait); {
+		case q.limit.IsRate() && int64(wait) > waitBudget(ctx, time.Until(giveUpAt)):
 			return false, nil
-		case q.spec.Timed():
+		case q.limit.IsRate():
 			retry = time.After(wait)
-		case l.ledger != nil:
+		case l.backend != nil:
 			retry = time.After(sharedPoll)
 		}
 	}

@@ -24,7 +24,7 @@ func (l *Limiter) Stats() Stats {
 		ShadowRefused: l.shadowRefused.Load(),
 		Keys:          table.Keys,
 		Evicted:       table.Evicted,
-		Shared:        l.ledger != nil,
-		StoreDown:     l.ledger != nil && l.ledger.Down(),
+		Shared:        l.backend != nil,
+		StoreDown:     l.backend != nil && l.backend.Down(),
 	}
 }

@@ -23,25 +23,25 @@ type Usage struct {
 	Exceeded bool
 }
 
-func (c *claim) usage(i int) (u Usage) {
-	c.readUsage(&u, i)
+func (d *decision) usage(i int) (u Usage) {
+	d.readUsage(&u, i)
 	return u
 }
 
 // readUsage fills u in place: a Usage is large enough for copies to show in a request's time.
-func (c *claim) readUsage(u *Usage, i int) {
-	spec, reading := c.set.Specs[i], &c.readings()[i]
-	remaining, refillAfter := spec.Remaining(reading)
-	u.Name, u.Limit.def = spec.Name, spec.Def
-	u.Remaining, u.Exceeded = clampInt(remaining), reading.Wait > 0
-	u.ResetAfter, u.RefillAfter = time.Duration(reading.Full), time.Duration(refillAfter)
+func (d *decision) readUsage(u *Usage, i int) {
+	limit, result := d.set.Limits[i], &d.results()[i]
+	remaining, refillAfter := limit.Remaining(result)
+	u.Name, u.Limit.params = limit.Name, limit.Params
+	u.Remaining, u.Exceeded = clampInt(remaining), result.Wait > 0
+	u.ResetAfter, u.RefillAfter = time.Duration(result.ResetAfter), time.Duration(refillAfter)
 }
 
-func (c *claim) appendUsages(dst []Usage) []Usage {
+func (d *decision) appendUsages(dst []Usage) []Usage {
 	start := len(dst)
-	dst = slices.Grow(dst, c.set.Shown)[:start+c.set.Shown]
-	for i := range c.set.Shown {
-		c.readUsage(&dst[start+i], i)
+	dst = slices.Grow(dst, d.set.Visible)[:start+d.set.Visible]
+	for i := range d.set.Visible {
+		d.readUsage(&dst[start+i], i)
 	}
 	return dst
 }

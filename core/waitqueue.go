@@ -9,33 +9,33 @@ import (
 	"github.com/sluice/sluice/core/internal/memory"
 )
 
-// lines keeps this process's waiting callers in order, one line for each key. It is striped so that
-// one key's line does not make every other key take a lock.
-type lines [32]lineStripe
+// waitQueues keeps this process's waiting callers in order, one waitQueue for each key. It is striped so that
+// one key's waitQueue does not make every other key take a lock.
+type waitQueues [32]queueStripe
 
-type lineStripe struct {
+type queueStripe struct {
 	waiters atomic.Int32
 	mu      sync.Mutex
-	byKey   map[memory.Key]*line
+	byKey   map[memory.Key]*waitQueue
 }
 
-type line struct {
+type waitQueue struct {
 	waiters list.List // of *waiter
 	cost    int64     // of them all
 }
 
-// A waiter is a caller in a line. Only the first asks the store; it is woken when it becomes first,
+// A waiter is a caller in a waitQueue. Only the first asks the store; it is woken when it becomes first,
 // and when the answer may have changed.
 type waiter struct {
-	key   memory.Key
-	cost  int64
-	place *list.Element
-	woken chan struct{}
+	key     memory.Key
+	cost    int64
+	element *list.Element
+	woken   chan struct{}
 }
 
-func (ls *lines) stripe(key memory.Key) *lineStripe { return &ls[key%memory.Key(len(ls))] }
+func (qs *waitQueues) stripe(key memory.Key) *queueStripe { return &qs[key%memory.Key(len(qs))] }
 
-func (ln *line) first() *waiter { return ln.waiters.Front().Value.(*waiter) }
+func (q *waitQueue) first() *waiter { return q.waiters.Front().Value.(*waiter) }
 
 func (w *waiter) wake() {
 	select {
@@ -45,75 +45,75 @@ func (w *waiter) wake() {
 }
 
 // firstCost returns the cost of the key's first waiter, or 0 if nobody waits.
-func (ls *lines) firstCost(key memory.Key) int64 {
-	s := ls.stripe(key)
+func (qs *waitQueues) firstCost(key memory.Key) int64 {
+	s := qs.stripe(key)
 	if s.waiters.Load() == 0 {
 		return 0
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ln := s.byKey[key]; ln != nil {
-		return ln.first().cost
+	if q := s.byKey[key]; q != nil {
+		return q.first().cost
 	}
 	return 0
 }
 
-// join puts a caller at the end of the key's line, and returns the cost of the line with it.
-func (ls *lines) join(key memory.Key, cost int64) (w *waiter, lineCost int64) {
+// join puts a caller at the end of the key's waitQueue, and returns the cost of the waitQueue with it.
+func (qs *waitQueues) join(key memory.Key, cost int64) (w *waiter, queueCost int64) {
 	w = &waiter{key: key, woken: make(chan struct{}, 1)}
-	s := ls.stripe(key)
+	s := qs.stripe(key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ln := s.byKey[key]
-	if ln == nil {
+	q := s.byKey[key]
+	if q == nil {
 		if s.byKey == nil {
-			s.byKey = map[memory.Key]*line{}
+			s.byKey = map[memory.Key]*waitQueue{}
 		}
-		ln = new(line)
-		s.byKey[key] = ln
+		q = new(waitQueue)
+		s.byKey[key] = q
 		w.wake()
 	}
 	w.cost = min(cost, limits.MaxN) // a semaphore takes any cost; keep the sum from overflowing
-	w.place = ln.waiters.PushBack(w)
-	ln.cost += w.cost
+	w.element = q.waiters.PushBack(w)
+	q.cost += w.cost
 	s.waiters.Add(1)
-	return w, ln.cost
+	return w, q.cost
 }
 
-func (ls *lines) leave(w *waiter) {
-	s := ls.stripe(w.key)
+func (qs *waitQueues) leave(w *waiter) {
+	s := qs.stripe(w.key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ln := s.byKey[w.key]
-	wasFirst := ln.first() == w
-	ln.waiters.Remove(w.place)
-	ln.cost -= w.cost
+	q := s.byKey[w.key]
+	wasFirst := q.first() == w
+	q.waiters.Remove(w.element)
+	q.cost -= w.cost
 	s.waiters.Add(-1)
-	if ln.waiters.Len() == 0 {
+	if q.waiters.Len() == 0 {
 		delete(s.byKey, w.key)
 	} else if wasFirst {
-		ln.first().wake()
+		q.first().wake()
 	}
 }
 
-func (ls *lines) wake(key memory.Key) {
-	s := ls.stripe(key)
+func (qs *waitQueues) wake(key memory.Key) {
+	s := qs.stripe(key)
 	if s.waiters.Load() == 0 {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ln := s.byKey[key]; ln != nil {
-		ln.first().wake()
+	if q := s.byKey[key]; q != nil {
+		q.first().wake()
 	}
 }
 
-func (ls *lines) wakeAll() {
-	for i := range ls {
-		s := &ls[i]
+func (qs *waitQueues) wakeAll() {
+	for i := range qs {
+		s := &qs[i]
 		s.mu.Lock()
-		for _, ln := range s.byKey {
-			ln.first().wake()
+		for _, q := range s.byKey {
+			q.first().wake()
 		}
 		s.mu.Unlock()
 	}

@@ -23,8 +23,8 @@ const (
 // refusalSet remembers a refusal: a window that is used up for recheckAfter.
 var refusalSet = limits.NewSet(limits.Compile(limits.New(limits.Fixed, 1, recheckAfter), ""))
 
-// A ledger is one limiter's side of the Store.
-type ledger struct {
+// A backend is one limiter's side of the Store.
+type backend struct {
 	store.Binding
 	store    *Store
 	holder   string        // names this limiter's leases
@@ -32,59 +32,59 @@ type ledger struct {
 	leases   leases
 }
 
-func newLedger(s *Store, binding store.Binding) *ledger {
-	l := &ledger{Binding: binding, store: s, holder: rand.Text()[:holderLen], refusals: memory.New(maxRefusals)}
-	l.leases.ledger = l
+func newBackend(s *Store, binding store.Binding) *backend {
+	l := &backend{Binding: binding, store: s, holder: rand.Text()[:holderLen], refusals: memory.New(maxRefusals)}
+	l.leases.backend = l
 	return l
 }
 
-func (l *ledger) Take(ctx context.Context, call *store.Call) error {
+func (l *backend) Take(ctx context.Context, call *store.Call) error {
 	if l.knownRefused(call) {
 		return nil
 	}
 	return l.decide(ctx, take, call)
 }
 
-func (l *ledger) Look(ctx context.Context, call *store.Call) error {
+func (l *backend) Peek(ctx context.Context, call *store.Call) error {
 	return l.decide(ctx, look, call)
 }
 
-func (l *ledger) knownRefused(call *store.Call) bool {
-	var reading [1]limits.Reading
-	return l.refusals.Refuses(shapedKey(call), refusalSet, 1, 0, reading[:]) && l.copyRefuses(call)
+func (l *backend) knownRefused(call *store.Call) bool {
+	var result [1]limits.Result
+	return l.refusals.Refuses(shapedKey(call), refusalSet, 1, 0, result[:]) && l.copyRefuses(call)
 }
 
-func (l *ledger) copyRefuses(call *store.Call) bool {
-	return l.Local.Refuses(call.LocalKey, call.Set, call.Cost, call.Patience, call.Readings)
+func (l *backend) copyRefuses(call *store.Call) bool {
+	return l.Local.Refuses(call.LocalKey, call.Set, call.Cost, call.WaitBudget, call.Results)
 }
 
 // shapedKey stands for the call's key together with the shapes of its limits.
 func shapedKey(call *store.Call) memory.Key {
 	key := call.LocalKey
-	for _, s := range call.Set.Specs {
-		key ^= memory.Key(s.Salt)
+	for _, lim := range call.Set.Limits {
+		key ^= memory.Key(lim.Salt)
 	}
 	return key
 }
 
-func (l *ledger) decide(ctx context.Context, v verb, call *store.Call) error {
+func (l *backend) decide(ctx context.Context, v verb, call *store.Call) error {
 	if width(call.Set) == 0 {
 		l.decideAlone(v, call)
 		return nil
 	}
-	return l.ask(ctx, op{verb: v, set: call.Set, amount: call.Cost, patience: call.Patience, holder: l.holder}, call)
+	return l.ask(ctx, op{verb: v, set: call.Set, amount: call.Cost, waitBudget: call.WaitBudget, holder: l.holder}, call)
 }
 
-func (l *ledger) decideAlone(v verb, call *store.Call) {
+func (l *backend) decideAlone(v verb, call *store.Call) {
 	mode := memory.Charge
 	if v == look {
-		mode = memory.Look
+		mode = memory.Peek
 	}
-	call.At, call.Admitted = l.Local.Take(call.LocalKey, call.Set, call.Cost, call.Patience, mode, call.Readings)
+	call.At, call.Admitted = l.Local.Take(call.LocalKey, call.Set, call.Cost, call.WaitBudget, mode, call.Results)
 }
 
 // withoutRedis gives the outcome of an op that Redis has not answered. If sent, it may yet act on it.
-func (l *ledger) withoutRedis(o *op, call *store.Call, cause error, sent bool) (err error) {
+func (l *backend) withoutRedis(o *op, call *store.Call, cause error, sent bool) (err error) {
 	switch {
 	case o.verb == settle:
 		l.settleAlone(call, o.amount, false)
@@ -105,7 +105,7 @@ func (l *ledger) withoutRedis(o *op, call *store.Call, cause error, sent bool) (
 // the caller's own context.
 func unavailable(cause error) error { return fmt.Errorf("%w: %s", store.ErrUnavailable, cause.Error()) }
 
-func (l *ledger) Settle(call *store.Call, delta int64, free bool) {
+func (l *backend) Settle(call *store.Call, delta int64, free bool) {
 	if free {
 		l.settleAlone(call, 0, true)
 	}
@@ -121,21 +121,21 @@ func (l *ledger) Settle(call *store.Call, delta int64, free bool) {
 	}
 }
 
-func (l *ledger) settleAlone(call *store.Call, delta int64, free bool) {
+func (l *backend) settleAlone(call *store.Call, delta int64, free bool) {
 	at, shared := call.Receipt.(copiedAt)
 	if !shared {
 		at = copiedAt(call.At)
 	}
-	l.Local.Settle(call.LocalKey, call.Set, int64(at), call.Readings, delta, free)
+	l.Local.Settle(call.LocalKey, call.Set, int64(at), call.Results, delta, free)
 }
 
 // unattended returns a request that settles the call, and that nobody waits for.
-func (l *ledger) unattended(call *store.Call, to address, delta int64) *request {
+func (l *backend) unattended(call *store.Call, to address, delta int64) *request {
 	o := op{verb: settle, set: call.Set, amount: delta, holder: l.holder}
-	return &request{op: o, address: to, ledger: l, call: call, stage: gone}
+	return &request{op: o, address: to, backend: l, call: call, stage: gone}
 }
 
-func (l *ledger) Reset(ctx context.Context, key string, set *limits.Set) error {
+func (l *backend) Reset(ctx context.Context, key string, set *limits.Set) error {
 	if width(set) == 0 {
 		return nil
 	}
@@ -147,4 +147,4 @@ func (l *ledger) Reset(ctx context.Context, key string, set *limits.Set) error {
 	return err
 }
 
-func (l *ledger) Down() bool { return l.store.down() }
+func (l *backend) Down() bool { return l.store.down() }

@@ -163,7 +163,7 @@ func (ln *lane) halt(cause error) {
 // lost: for one batch of keys, so as not to hold them up. The others wait for their renewal.
 func (ln *lane) resume() {
 	var renewals []*request
-	for _, l := range ln.store.liveLedgers() {
+	for _, l := range ln.store.liveBackends() {
 		keys := l.leases.keys(ln)
 		renewals = append(renewals, l.leases.renewals(keys[:min(len(keys), maxBatch)])...)
 	}

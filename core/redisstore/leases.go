@@ -14,10 +14,10 @@ const (
 	renewalsAtOnce   = 128
 )
 
-// leases are the keys on which a ledger holds slots, or Redis may think so. The true number of slots
+// leases are the keys on which a backend holds slots, or Redis may think so. The true number of slots
 // is in the local table; each release and each renewal tells it to Redis.
 type leases struct {
-	ledger *ledger
+	backend *backend
 
 	mu      sync.Mutex
 	byKey   map[memory.Key]*lease
@@ -32,9 +32,9 @@ type lease struct {
 
 // hold counts the slots that Redis has granted the call.
 func (ls *leases) hold(call *store.Call) {
-	for i, s := range call.Set.Specs {
-		if s.Kind == limits.Semaphore && call.Readings[i].Wait == 0 {
-			ls.ledger.Local.Hold(call.LocalKey, s)
+	for i, lim := range call.Set.Limits {
+		if lim.Kind == limits.Semaphore && call.Results[i].Wait == 0 {
+			ls.backend.Local.Hold(call.LocalKey, lim)
 		}
 	}
 	ls.add(call, true)
@@ -42,7 +42,7 @@ func (ls *leases) hold(call *store.Call) {
 
 // add starts renewing the call's semaphores, if it has any. If sent, Redis may have a lease on them.
 func (ls *leases) add(call *store.Call, sent bool) {
-	if !call.Set.Holds {
+	if !call.Set.HasSemaphore {
 		return
 	}
 	ls.mu.Lock()
@@ -52,7 +52,7 @@ func (ls *leases) add(call *store.Call, sent bool) {
 		if ls.byKey == nil {
 			ls.byKey = map[memory.Key]*lease{}
 		}
-		l = &lease{call: store.Call{LocalKey: call.LocalKey, Set: call.Set}, address: ls.ledger.store.locate(ls.ledger.Name, call.Key)}
+		l = &lease{call: store.Call{LocalKey: call.LocalKey, Set: call.Set}, address: ls.backend.store.locate(ls.backend.Name, call.Key)}
 		ls.byKey[shapedKey(call)] = l
 	}
 	if sent {
@@ -64,7 +64,7 @@ func (ls *leases) add(call *store.Call, sent bool) {
 	}
 }
 
-func (ls *leases) length() time.Duration { return ls.ledger.store.opts.Lease }
+func (ls *leases) length() time.Duration { return ls.backend.store.opts.Lease }
 
 // drop stops renewing the call's semaphores once no slot is held, here or in Redis's view. If cleared,
 // Redis has just been told that none is.
@@ -79,8 +79,8 @@ func (ls *leases) drop(call *store.Call, cleared bool) {
 func (l *lease) lapsed() bool { return time.Now().After(l.lapses) }
 
 func (ls *leases) held(l *lease) bool {
-	for _, s := range l.call.Set.Specs {
-		if s.Kind == limits.Semaphore && ls.ledger.Local.Held(l.call.LocalKey, s) > 0 {
+	for _, lim := range l.call.Set.Limits {
+		if lim.Kind == limits.Semaphore && ls.backend.Local.Held(l.call.LocalKey, lim) > 0 {
 			return true
 		}
 	}
@@ -114,7 +114,7 @@ func (ls *leases) renewals(keys []memory.Key) (requests []*request) {
 			delete(ls.byKey, key)
 			continue
 		}
-		requests = append(requests, ls.ledger.unattended(&l.call, l.address, 0))
+		requests = append(requests, ls.backend.unattended(&l.call, l.address, 0))
 	}
 	return requests
 }
@@ -123,7 +123,7 @@ func (ls *leases) renewals(keys []memory.Key) (requests []*request) {
 // them all. It stops with the last, so that it keeps no dropped limiter alive.
 func (ls *leases) tick() {
 	start, interval, keys := time.Now(), ls.length()/renewalsPerLease, ls.keys(nil)
-	for done := 0; done < len(keys) && !ls.ledger.store.closed(); done += renewalsAtOnce {
+	for done := 0; done < len(keys) && !ls.backend.store.closed(); done += renewalsAtOnce {
 		time.Sleep(interval/time.Duration(len(keys))*time.Duration(done)*3/4 - time.Since(start))
 		for _, r := range ls.renewals(keys[done:min(done+renewalsAtOnce, len(keys))]) {
 			r.post()
@@ -131,7 +131,7 @@ func (ls *leases) tick() {
 	}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if ls.ticking = len(ls.byKey) > 0 && !ls.ledger.store.closed(); ls.ticking {
+	if ls.ticking = len(ls.byKey) > 0 && !ls.backend.store.closed(); ls.ticking {
 		time.AfterFunc(interval-time.Since(start), ls.tick)
 	}
 }

@@ -21,12 +21,12 @@ const (
 
 // An op is what a request asks for, apart from its key. Equal ops in a batch are sent once.
 type op struct {
-	verb     verb
-	set      *limits.Set
-	amount   int64 // the cost, or the change that settles it
-	patience int64
-	holder   string // whose lease a semaphore's slots go on
-	marks    marks
+	verb       verb
+	set        *limits.Set
+	amount     int64 // the cost, or the change that settles it
+	waitBudget int64
+	holder     string // whose lease a semaphore's slots go on
+	marks      marks
 }
 
 // marks say what each limit is settled against: see lua/window.lua and lua/semaphore.lua. They are
@@ -67,59 +67,59 @@ func (t terms) close() terms           { return append(t[:len(t)-1], ']', ',') }
 // span adds a time rounded up to microseconds, and by how much in 1/(1000 n) of one.
 func (t terms) span(span limits.Span, n int64) terms {
 	rounded := micros(span.Ns)
-	return t.ints(rounded, (rounded*microsecond-span.Ns)*n+span.Spare)
+	return t.ints(rounded, (rounded*microsecond-span.Ns)*n+span.RoundedUp)
 }
 
 func micros(ns int64) int64 { return (ns + microsecond - 1) / microsecond }
 
 // encode returns the script's argument that does the op so many times over to each of so many keys.
 func (o *op) encode(keys, times int, lease time.Duration) []byte {
-	if o.verb == look || o.verb == take && slices.ContainsFunc(o.set.Specs, blocks) {
+	if o.verb == look || o.verb == take && slices.ContainsFunc(o.set.Limits, blocks) {
 		times = 0
 	}
-	t := make(terms, 0, 128*len(o.set.Specs)).open().word(string(o.verb)).ints(int64(keys), int64(times))
-	for i, s := range o.set.Specs {
-		if s.Stateful() {
-			t = o.appendLimit(t.open(), s, o.marks.at(i), lease).close()
+	t := make(terms, 0, 128*len(o.set.Limits)).open().word(string(o.verb)).ints(int64(keys), int64(times))
+	for i, lim := range o.set.Limits {
+		if lim.Stateful() {
+			t = o.appendLimit(t.open(), lim, o.marks.at(i), lease).close()
 		}
 	}
 	t = t.close()
 	return t[:len(t)-1]
 }
 
-func blocks(s *limits.Spec) bool { return s.Kind == limits.Blocked && !s.Shadow }
+func blocks(lim *limits.Compiled) bool { return lim.Kind == limits.Blocked && !lim.Shadow }
 
 // appendLimit adds what the new method of the limit's kind reads, with every division done beforehand.
 // Its room is the highest count or backlog that admits the request, and negative if none does.
-func (o *op) appendLimit(t terms, s *limits.Spec, mark int64, lease time.Duration) terms {
+func (o *op) appendLimit(t terms, lim *limits.Compiled, mark int64, lease time.Duration) terms {
 	cost := max(o.amount, 0)
-	head := func(kind string) terms { return t.word(kind).word(storedShape(s)).flag(s.Shadow) }
-	switch s.Kind {
+	head := func(kind string) terms { return t.word(kind).word(storedShape(lim)).flag(lim.Shadow) }
+	switch lim.Kind {
 	case limits.Semaphore:
-		return head("semaphore").ints(s.N-1, mark, lease.Microseconds()).word(o.holder)
+		return head("semaphore").ints(lim.N-1, mark, lease.Microseconds()).word(o.holder)
 	case limits.Fixed:
-		return head("fixed").ints(s.N-cost, mark, o.amount, micros(int64(s.Per))).ints(windowEdges(s)...)
+		return head("fixed").ints(lim.N-cost, mark, o.amount, micros(int64(lim.Per))).ints(windowEdges(lim)...)
 	case limits.Sliding:
-		grain := max(s.Grain(limits.MaxCount)/microsecond, 1)
-		return head("sliding").ints(s.N-cost, mark, o.amount, micros(int64(s.Per)), grain, s.ExactBelow())
+		grain := max(lim.MergeInterval(limits.MaxCount)/microsecond, 1)
+		return head("sliding").ints(lim.N-cost, mark, o.amount, micros(int64(lim.Per)), grain, lim.ExactBelow())
 	}
-	t = head("bucket").flag(s.Kind == limits.Leaky).ints(s.N).
-		word(" "+strconv.FormatInt(s.N, 10)+":"+strconv.FormatInt(s.Capacity(), 10)).
-		span(s.TimeFor(s.Capacity()), s.N)
+	t = head("bucket").flag(lim.Kind == limits.Leaky).ints(lim.N).
+		word(" "+strconv.FormatInt(lim.N, 10)+":"+strconv.FormatInt(lim.Capacity(), 10)).
+		span(lim.TimeFor(lim.Capacity()), lim.N)
 	if o.verb == settle {
-		return t.ints(mark, o.amount).span(limits.Span{Ns: int64(s.Per)}, 1)
+		return t.ints(mark, o.amount).span(limits.Span{Ns: int64(lim.Per)}, 1)
 	}
-	room, fits := s.BacklogRoom(cost, o.patience)
+	room, fits := lim.MaxBacklogFor(cost, o.waitBudget)
 	if !fits {
 		return t.ints(-1, 0)
 	}
-	return t.span(room, s.N).span(s.TimeFor(cost), s.N)
+	return t.span(room, lim.N).span(lim.TimeFor(cost), lim.N)
 }
 
 // width returns how many of the set's limits the script is told of: those that have a state.
 func width(set *limits.Set) (n int) {
-	for _, s := range set.Specs {
-		if s.Stateful() {
+	for _, lim := range set.Limits {
+		if lim.Stateful() {
 			n++
 		}
 	}
@@ -128,11 +128,11 @@ func width(set *limits.Set) (n int) {
 
 // windowEdges stands in for the time zones that Lua lacks. It returns a time half a period ago and the
 // next two ends of an aligned window, so Redis's clock can be that far from ours either way.
-func windowEdges(s *limits.Spec) []int64 {
-	if !s.Aligned {
+func windowEdges(lim *limits.Compiled) []int64 {
+	if !lim.Aligned {
 		return nil
 	}
-	from := time.Now().Add(-s.Per / 2)
-	first := s.WindowEnd(from)
-	return []int64{from.UnixMicro(), first.UnixMicro(), s.WindowEnd(first).UnixMicro()}
+	from := time.Now().Add(-lim.Per / 2)
+	first := lim.WindowEnd(from)
+	return []int64{from.UnixMicro(), first.UnixMicro(), lim.WindowEnd(first).UnixMicro()}
 }

@@ -141,7 +141,7 @@ func (s *Store) announce(cause error) {
 	} else {
 		log.Info("sluice: Redis is back, and limits are shared again")
 	}
-	for _, l := range s.liveLedgers() {
+	for _, l := range s.liveBackends() {
 		l.OnHealth(cause)
 	}
 }

@@ -7,21 +7,21 @@ package redisstore
 // A debt is what has become of an owed take.
 type debt struct {
 	owed    bool
-	charged bool  // on Redis, and the request's call now has the readings from there
+	charged bool  // on Redis, and the request's call now has the results from there
 	refund  int64 // that waits for the charge
 }
 
 // settleDebt follows up Redis's reply to an owed request. It needs r.mu.
 func (r *request) settleDebt() {
 	if r.charged = r.verb == settle || r.call.Admitted; !r.charged {
-		for i, s := range r.set.Specs {
-			if !s.Shadow {
-				r.call.Readings[i].Wait = 0
+		for i, lim := range r.set.Limits {
+			if !lim.Shadow {
+				r.call.Results[i].Wait = 0
 			}
 		}
 		r.post()
-	} else if r.refund != 0 || r.set.Holds { // if its caller took slots, they are in the local count already
-		r.ledger.unattended(r.call, r.address, r.refund).post()
+	} else if r.refund != 0 || r.set.HasSemaphore { // if its caller took slots, they are in the local count already
+		r.backend.unattended(r.call, r.address, r.refund).post()
 	}
 }
 
@@ -30,6 +30,6 @@ func (r *request) refundDebt(delta int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.refund = delta; r.charged {
-		r.ledger.unattended(r.call, r.address, delta).post()
+		r.backend.unattended(r.call, r.address, delta).post()
 	}
 }

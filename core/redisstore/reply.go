@@ -37,8 +37,8 @@ func (r *run) deliver(outdated bool) {
 				req.call.Receipt = receipt
 				r.answer(req, turn, outcomes)
 			case settle:
-				if req.clears && req.set.Holds {
-					req.ledger.leases.drop(req.call, true)
+				if req.clears && req.set.HasSemaphore {
+					req.backend.leases.drop(req.call, true)
 				}
 				if req.owed {
 					r.reread(req.call, outcomes)
@@ -52,11 +52,11 @@ func (r *run) deliver(outdated bool) {
 // read appends one outcome for each limit of the set.
 func (r *run) read(outcomes []outcome) ([]outcome, error) {
 	charged := r.charged
-	for _, s := range r.op.set.Specs {
-		o := outcome{state: state{limits.State{Until: r.now}, s}}
-		if s.Stateful() {
+	for _, lim := range r.op.set.Limits {
+		o := outcome{state: state{limits.State{Until: r.now}, lim}}
+		if lim.Stateful() {
 			var err error
-			if o.state, err = readState(r.value, s, r.now); err != nil {
+			if o.state, err = readState(r.value, lim, r.now); err != nil {
 				return nil, err
 			}
 			times, _ := charged[0].(int64)
@@ -77,18 +77,18 @@ func (r *run) copy(outcomes []outcome, outdated bool) (at copiedAt) {
 	key := first.call.LocalKey
 	first.mu.Unlock()
 	for i := range outcomes {
-		if o := &outcomes[i]; o.spec.Timed() {
-			at = copiedAt(first.ledger.Local.Put(key, o.spec, &o.State, r.now, outdated))
+		if o := &outcomes[i]; o.limit.IsRate() {
+			at = copiedAt(first.backend.Local.Put(key, o.limit, &o.State, r.now, outdated))
 		}
 	}
 	return at
 }
 
-// reread gives the call the readings that the run left, and keeps which limits it was charged to.
+// reread gives the call the results that the run left, and keeps which limits it was charged to.
 func (r *run) reread(call *store.Call, outcomes []outcome) {
 	call.At = r.now
-	for i, s := range call.Set.Specs {
-		s.Read(&call.Readings[i], &outcomes[i].State, r.now)
+	for i, lim := range call.Set.Limits {
+		lim.FillResult(&call.Results[i], &outcomes[i].State, r.now)
 	}
 }
 
@@ -97,35 +97,35 @@ func (r *run) answer(req *request, turn int, outcomes []outcome) {
 	call := req.call
 	r.reread(call, outcomes)
 	call.Admitted = true
-	for i, s := range call.Set.Specs {
-		o, reading := &outcomes[i], &call.Readings[i]
+	for i, lim := range call.Set.Limits {
+		o, result := &outcomes[i], &call.Results[i]
 		if turn < o.charged {
-			reading.Wait = 0
-			s.Rewind(reading, int64(o.charged-turn-1), call.Cost)
+			result.Wait = 0
+			lim.Rewind(result, int64(o.charged-turn-1), call.Cost)
 			continue
 		}
-		reading.Wait = s.Wait(&o.State, r.now, call.Cost, call.Patience)
-		call.Admitted = call.Admitted && (reading.Wait == 0 || s.Shadow)
+		result.Wait = lim.Wait(&o.State, r.now, call.Cost, call.WaitBudget)
+		call.Admitted = call.Admitted && (result.Wait == 0 || lim.Shadow)
 	}
 	if req.verb == take {
 		// Redis has the last word, also on a value that the two sides read differently.
 		if i := slices.IndexFunc(outcomes, func(o outcome) bool {
-			return o.spec.Stateful() && !o.spec.Shadow && turn >= o.charged
+			return o.limit.Stateful() && !o.limit.Shadow && turn >= o.charged
 		}); i >= 0 && call.Admitted {
-			call.Admitted, call.Readings[i].Wait = false, int64(recheckAfter)
+			call.Admitted, call.Results[i].Wait = false, int64(recheckAfter)
 		}
-		req.ledger.decided(req)
+		req.backend.decided(req)
 	}
 }
 
 // decided follows up Redis's decision on a take.
-func (l *ledger) decided(req *request) {
+func (l *backend) decided(req *request) {
 	call := req.call
 	switch {
 	case req.owed:
 		req.settleDebt()
 	case !call.Admitted:
-		l.refusals.Take(shapedKey(call), refusalSet, 1, 0, memory.Charge, make([]limits.Reading, 1))
+		l.refusals.Take(shapedKey(call), refusalSet, 1, 0, memory.Charge, make([]limits.Result, 1))
 	case req.stage == waiting:
 		l.leases.hold(call)
 	default: // its caller was given an error, or refused from the copy

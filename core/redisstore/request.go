@@ -15,9 +15,9 @@ import (
 type request struct {
 	op
 	address
-	ledger   *ledger
+	backend  *backend
 	deadline time.Duration // on the Store's clock
-	clears   bool          // it tells Redis that the ledger holds no slots
+	clears   bool          // it tells Redis that the backend holds no slots
 
 	mu    sync.Mutex
 	call  *store.Call // gets the answer; once the caller has left, a stand-in for the caller's own
@@ -40,13 +40,13 @@ const (
 
 // ask sends a request and waits for its answer, at most for the timeout. When Redis gives none, the
 // outcome is that of withoutRedis.
-func (l *ledger) ask(ctx context.Context, o op, call *store.Call) (err error) {
+func (l *backend) ask(ctx context.Context, o op, call *store.Call) (err error) {
 	s := l.store
 	r, _ := s.requests.Get().(*request)
 	if r == nil {
 		r = &request{done: make(chan error, 1)}
 	}
-	r.op, r.address, r.ledger, r.call, r.stage = o, s.locate(l.Name, call.Key), l, call, waiting
+	r.op, r.address, r.backend, r.call, r.stage = o, s.locate(l.Name, call.Key), l, call, waiting
 	if stalled, cause := r.lane.submit(r); cause != nil {
 		defer s.recycle(r)
 		return l.withoutRedis(&r.op, call, cause, false)
@@ -66,7 +66,7 @@ func (l *ledger) ask(ctx context.Context, o op, call *store.Call) (err error) {
 }
 
 func (s *Store) recycle(r *request) {
-	r.op, r.ledger, r.call = op{}, nil, nil
+	r.op, r.backend, r.call = op{}, nil, nil
 	s.requests.Put(r)
 }
 
@@ -84,7 +84,7 @@ func (r *request) leave(outcome func() error) {
 	r.stage = gone
 	r.needless.Store(!r.owed && r.verb != settle)
 	standIn := *r.call
-	standIn.Readings = slices.Clone(standIn.Readings)
+	standIn.Results = slices.Clone(standIn.Results)
 	r.call = &standIn
 	r.done <- err
 }
@@ -92,7 +92,7 @@ func (r *request) leave(outcome func() error) {
 // fail decides the requests without Redis, which may yet act on them.
 func fail(requests []*request, cause error) {
 	for _, r := range requests {
-		r.leave(func() error { return r.ledger.withoutRedis(&r.op, r.call, cause, true) })
+		r.leave(func() error { return r.backend.withoutRedis(&r.op, r.call, cause, true) })
 	}
 }
 
@@ -104,7 +104,7 @@ func (r *request) prepare() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.owed {
-		r.verb, r.patience = settle, 0
+		r.verb, r.waitBudget = settle, 0
 	}
 	if r.verb == settle {
 		r.mark()
@@ -116,17 +116,17 @@ func (r *request) prepare() bool {
 // request for the key has had its answer.
 func (r *request) mark() {
 	r.clears = true
-	for i, s := range r.set.Specs {
+	for i, lim := range r.set.Limits {
 		mark := int64(unmarked)
 		switch {
-		case s.Kind == limits.Semaphore:
-			mark = r.ledger.Local.Held(r.call.LocalKey, s)
+		case lim.Kind == limits.Semaphore:
+			mark = r.backend.Local.Held(r.call.LocalKey, lim)
 			r.clears = r.clears && mark == 0
-		case r.amount == 0 || r.call.Readings[i].Wait > 0:
+		case r.amount == 0 || r.call.Results[i].Wait > 0:
 		case r.amount > 0:
 			mark = 0 // only a refund needs to find the charge
 		default:
-			mark = micros(r.call.At + r.call.Readings[i].Full)
+			mark = micros(r.call.At + r.call.Results[i].ResetAfter)
 		}
 		r.marks = r.marks.with(mark)
 	}

@@ -32,8 +32,8 @@ type Store struct {
 	open  context.Context // done once the Store is closed
 	close context.CancelFunc
 
-	mu      sync.Mutex
-	ledgers []weak.Pointer[ledger] // weak, since limiters are dropped without a word
+	mu       sync.Mutex
+	backends []weak.Pointer[backend] // weak, since limiters are dropped without a word
 }
 
 // New returns a Store that uses the client, whose options need no change. It does not connect, so a
@@ -62,19 +62,19 @@ func New(client redis.UniversalClient, opts Options) *Store {
 }
 
 // Open is for core.New alone.
-func (s *Store) Open(binding store.Binding) store.Ledger {
-	l := newLedger(s, binding)
+func (s *Store) Open(binding store.Binding) store.Backend {
+	l := newBackend(s, binding)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ledgers = slices.DeleteFunc(s.ledgers, func(p weak.Pointer[ledger]) bool { return p.Value() == nil })
-	s.ledgers = append(s.ledgers, weak.Make(l))
+	s.backends = slices.DeleteFunc(s.backends, func(p weak.Pointer[backend]) bool { return p.Value() == nil })
+	s.backends = append(s.backends, weak.Make(l))
 	return l
 }
 
-func (s *Store) liveLedgers() (live []*ledger) {
+func (s *Store) liveBackends() (live []*backend) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, p := range s.ledgers {
+	for _, p := range s.backends {
 		if l := p.Value(); l != nil {
 			live = append(live, l)
 		}

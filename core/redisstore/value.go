@@ -17,36 +17,36 @@ const microsecond = int64(time.Microsecond)
 var errMalformed = errors.New("a stored value is malformed")
 
 // storedShape names a limit's section. A time zone's name, which could be any text, is escaped.
-func storedShape(s *limits.Spec) string {
-	if s.Aligned {
-		return url.PathEscape(s.ID)
+func storedShape(lim *limits.Compiled) string {
+	if lim.Aligned {
+		return url.PathEscape(lim.StateID)
 	}
-	return s.ID
+	return lim.StateID
 }
 
 // A state is one limit's section of a value, with its times in Unix nanoseconds.
 type state struct {
 	limits.State
-	spec *limits.Spec // for a bucket, with the numbers that it was last used under
+	limit *limits.Compiled // for a bucket, with the numbers that it was last used under
 }
 
 // readState finds the limit's state in a value that the script returned at the given time.
-func readState(value string, s *limits.Spec, now int64) (st state, err error) {
-	st = state{limits.State{Until: now}, s}
-	if s.Kind == limits.Sliding {
+func readState(value string, lim *limits.Compiled, now int64) (st state, err error) {
+	st = state{limits.State{Until: now}, lim}
+	if lim.Kind == limits.Sliding {
 		st.Extra = new(limits.Extra)
 	}
-	f := fields{rest: findSection(value, storedShape(s))}
+	f := fields{rest: findSection(value, storedShape(lim))}
 	if f.rest == "" {
 		return st, nil
 	}
 	st.Until, st.Count = f.time(now), f.number()
-	switch s.Kind {
+	switch lim.Kind {
 	case limits.Token, limits.Leaky:
-		if st.spec, err = s.Renumbered(f.number(), f.number()); err != nil {
+		if st.limit, err = lim.WithNumbers(f.number(), f.number()); err != nil {
 			return st, errMalformed
 		}
-		st.Until, st.Count = max(st.Until-st.Count/st.spec.N, now), st.Count%st.spec.N
+		st.Until, st.Count = max(st.Until-st.Count/st.limit.N, now), st.Count%st.limit.N
 	case limits.Sliding:
 		st.Extra.Log = make([]limits.Record, 0, strings.Count(f.rest, ":"))
 		for f.rest != "" {

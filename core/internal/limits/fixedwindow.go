@@ -3,31 +3,31 @@ package limits
 import "time"
 
 // window returns the length of a fixed window that opens now.
-func (s *Spec) window() int64 {
-	if !s.Aligned {
-		return int64(s.Per)
+func (c *Compiled) window() int64 {
+	if !c.Aligned {
+		return int64(c.Per)
 	}
 	now := time.Now()
-	return int64(s.WindowEnd(now).Sub(now))
+	return int64(c.WindowEnd(now).Sub(now))
 }
 
 // WindowEnd returns the end of the aligned window that t is in: when the location's clocks next
 // reach a multiple of the period. Weeks start on Monday.
-func (s *Spec) WindowEnd(t time.Time) time.Time {
+func (c *Compiled) WindowEnd(t time.Time) time.Time {
 	const day, week = 24 * time.Hour, 7 * 24 * time.Hour
-	t = t.In(s.Loc)
+	t = t.In(c.Loc)
 	clock := localClock(t)
 	sinceOrigin := clock
-	if s.Per%week == 0 {
+	if c.Per%week == 0 {
 		sinceOrigin += 3 * day // Unix time began on a Thursday
 	}
-	target := clock + s.Per - sinceOrigin%s.Per
+	target := clock + c.Per - sinceOrigin%c.Per
 	for {
 		end := t.Add(target - clock)
 		_, change := t.ZoneBounds()
 		// ZoneBounds gives a change that is not ahead on the last day of a leap year, and none for a
 		// fixed zone. When clocks go back, an hourly window repeats with the hour and a longer one stretches.
-		if !change.After(t) || end.Before(change) || end.Equal(change) && s.Per <= time.Hour {
+		if !change.After(t) || end.Before(change) || end.Equal(change) && c.Per <= time.Hour {
 			return end
 		}
 		if t, clock = change, localClock(change); clock >= target {

@@ -9,30 +9,30 @@ import (
 // A leaky bucket hands out evenly spaced slots. Its State's Until is the next free slot, so its
 // backlog is both a newcomer's wait and the length of the queue.
 
-func (s *Spec) leakyWait(backlog Span, cost, patience int64) int64 {
-	wait := s.bucketWait(backlog, cost)
-	if s.Shadow {
+func (c *Compiled) leakyWait(backlog Span, cost, waitBudget int64) int64 {
+	wait := c.bucketWait(backlog, cost)
+	if c.Shadow {
 		return wait
 	}
-	return max(wait, backlog.Ns-patience)
+	return max(wait, backlog.Ns-waitBudget)
 }
 
 // Delay returns how long an admitted caller of a leaky bucket must wait for its first slot.
-func (s *Spec) Delay(r *Reading, cost int64) time.Duration {
-	return time.Duration(r.Full - s.TimeFor(cost).Ns)
+func (c *Compiled) Delay(r *Result, cost int64) time.Duration {
+	return time.Duration(r.ResetAfter - c.TimeFor(cost).Ns)
 }
 
 // takeSlots books as many slots as the cost. A key needs no pacer until somebody has to wait, so a
 // flood of one-off keys allocates none.
-func (s *Spec) takeSlots(st *State, now, cost int64) {
+func (c *Compiled) takeSlots(st *State, now, cost int64) {
 	first := now
 	if st.Until > now {
 		if st.Extra == nil {
 			st.Extra = new(Extra)
 		}
-		first = st.Extra.pacer.take(now, st.Until, s.unit.Ns)
+		first = st.Extra.pacer.take(now, st.Until, c.perToken.Ns)
 	}
-	st.setBacklog(now, Span{Ns: first - now + s.TimeFor(cost).Ns})
+	st.setBacklog(now, Span{Ns: first - now + c.TimeFor(cost).Ns})
 }
 
 // A pacer draws slots from go.uber.org/ratelimit. Take would sleep until the slot and cannot be

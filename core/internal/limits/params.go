@@ -1,7 +1,7 @@
 // Package limits is the arithmetic of every kind of limit, shared by the stores.
 //
 // It takes no lock and keeps nothing: a store holds a [State] for each key and limit, and passes it
-// to the methods of a [Spec] with the time. Times are nanoseconds on the store's clock.
+// to the methods of a [Compiled] with the time. Times are nanoseconds on the store's clock.
 package limits
 
 import (
@@ -33,7 +33,7 @@ const (
 	// MaxCount bounds State.Count, debt included, so that it fits 40 bits.
 	MaxCount = 1<<40 - 1
 	// MaxBacklog bounds how far ahead a bucket can be charged, debt included. Two such spans and a
-	// clock reading add up within an int64; in microseconds they are exact in a float64.
+	// clock result add up within an int64; in microseconds they are exact in a float64.
 	MaxBacklog = int64(100 * year)
 
 	maxPeriod = 10 * year
@@ -44,8 +44,8 @@ const (
 // Never is the wait of a request that waiting cannot help.
 const Never = math.MaxInt64
 
-// A Def is a limit as the user wrote it.
-type Def struct {
+// A Params is a limit as the user wrote it.
+type Params struct {
 	N, Burst, Queue int64
 	Per             time.Duration
 	Loc             *time.Location
@@ -54,67 +54,67 @@ type Def struct {
 }
 
 // New returns a limit with its kind's default burst and queue.
-func New(kind Kind, n int64, per time.Duration) Def {
-	d := Def{Kind: kind, N: n, Per: per}
+func New(kind Kind, n int64, per time.Duration) Params {
+	p := Params{Kind: kind, N: n, Per: per}
 	switch kind {
 	case Token:
-		d.Burst = n
+		p.Burst = n
 	case Leaky:
-		d.Queue = n
+		p.Queue = n
 	}
-	return d
+	return p
 }
 
-// Timed reports whether the limit is a number per period.
-func (d Def) Timed() bool { return d.Kind >= Token && d.Kind <= Sliding }
+// IsRate reports whether the limit is a number per period.
+func (p Params) IsRate() bool { return p.Kind >= Token && p.Kind <= Sliding }
 
 // Stateful reports whether a store has anything to remember for the limit.
-func (d Def) Stateful() bool { return d.Timed() || d.Kind == Semaphore }
+func (p Params) Stateful() bool { return p.IsRate() || p.Kind == Semaphore }
 
 // Queued reports whether callers may wait for the limit.
-func (d Def) Queued() bool { return d.Queue > 0 && !d.Shadow }
+func (p Params) Queued() bool { return p.Queue > 0 && !p.Shadow }
 
 // Capacity is the most that an unused key is granted at once.
-func (d Def) Capacity() int64 {
-	switch d.Kind {
+func (p Params) Capacity() int64 {
+	switch p.Kind {
 	case Token:
-		return d.Burst
+		return p.Burst
 	case Leaky:
-		return d.Queue + 1
+		return p.Queue + 1
 	case Unlimited:
 		return math.MaxInt64
 	default:
-		return d.N
+		return p.N
 	}
 }
 
 // Validate returns an error that names the value at fault.
-func (d Def) Validate() error {
+func (p Params) Validate() error {
 	switch {
-	case d.Kind == 0:
+	case p.Kind == 0:
 		return errors.New("the zero Limit is not a limit; use a constructor such as PerSecond")
-	case d.Stateful() && (d.N < 1 || d.N > MaxN):
-		return fmt.Errorf("the number is %d, must be from 1 to 1e12", d.N)
-	case d.Timed() && (d.Per <= 0 || d.Per > maxPeriod):
-		return fmt.Errorf("the period is %v, must be above 0 and at most 10 years", d.Per)
-	case d.Kind == Token && (d.Burst < 1 || d.Burst > MaxN):
-		return fmt.Errorf("the burst is %d, must be from 1 to 1e12", d.Burst)
-	case d.Kind != Token && d.Burst != 0:
-		return fmt.Errorf("burst %d: only a token bucket has a burst", d.Burst)
-	case d.Queue < 0 || d.Queue > MaxN:
-		return fmt.Errorf("the queue is %d, must be from 0 to 1e12", d.Queue)
-	case d.Queue > 0 && !d.Stateful():
-		return fmt.Errorf("queue %d: there is nothing to wait for", d.Queue)
-	case d.Aligned && d.Kind != Fixed:
+	case p.Stateful() && (p.N < 1 || p.N > MaxN):
+		return fmt.Errorf("the number is %d, must be from 1 to 1e12", p.N)
+	case p.IsRate() && (p.Per <= 0 || p.Per > maxPeriod):
+		return fmt.Errorf("the period is %v, must be above 0 and at most 10 years", p.Per)
+	case p.Kind == Token && (p.Burst < 1 || p.Burst > MaxN):
+		return fmt.Errorf("the burst is %d, must be from 1 to 1e12", p.Burst)
+	case p.Kind != Token && p.Burst != 0:
+		return fmt.Errorf("burst %d: only a token bucket has a burst", p.Burst)
+	case p.Queue < 0 || p.Queue > MaxN:
+		return fmt.Errorf("the queue is %d, must be from 0 to 1e12", p.Queue)
+	case p.Queue > 0 && !p.Stateful():
+		return fmt.Errorf("queue %d: there is nothing to wait for", p.Queue)
+	case p.Aligned && p.Kind != Fixed:
 		return errors.New("only a fixed window can be aligned")
-	case d.Aligned && d.Loc == nil:
+	case p.Aligned && p.Loc == nil:
 		return errors.New("the location to align to is nil")
-	case d.Kind == Leaky && d.Per/time.Duration(d.N) < minInterval:
-		return fmt.Errorf("%d per %v is above a leaky bucket's 1,000,000 a second; use a token bucket", d.N, d.Per)
-	case d.isBucket() && float64(d.Capacity())*float64(d.Per)/float64(d.N) > float64(MaxBacklog):
-		return fmt.Errorf("%d would take over 100 years to come back at this rate", d.Capacity())
+	case p.Kind == Leaky && p.Per/time.Duration(p.N) < minInterval:
+		return fmt.Errorf("%d per %v is above a leaky bucket's 1,000,000 a second; use a token bucket", p.N, p.Per)
+	case p.IsBucket() && float64(p.Capacity())*float64(p.Per)/float64(p.N) > float64(MaxBacklog):
+		return fmt.Errorf("%d would take over 100 years to come back at this rate", p.Capacity())
 	}
 	return nil
 }
 
-func (d Def) isBucket() bool { return d.Kind == Token || d.Kind == Leaky }
+func (p Params) IsBucket() bool { return p.Kind == Token || p.Kind == Leaky }

@@ -3,48 +3,48 @@ package limits
 // What follows is for a store that changes states somewhere else, where it must be told numbers in
 // place of calling methods, and that is sent back only the last state of several.
 
-// BacklogRoom returns the longest backlog at which a bucket admits the cost, and false if none does.
-func (s *Spec) BacklogRoom(cost, patience int64) (Span, bool) {
-	room := s.less(s.full, s.TimeFor(cost))
-	if s.Kind == Leaky && !s.Shadow && patience < room.Ns {
-		room = Span{Ns: patience}
+// MaxBacklogFor returns the longest backlog at which a bucket admits the cost, and false if none does.
+func (c *Compiled) MaxBacklogFor(cost, waitBudget int64) (Span, bool) {
+	room := c.sub(c.whenEmpty, c.TimeFor(cost))
+	if c.Kind == Leaky && !c.Shadow && waitBudget < room.Ns {
+		room = Span{Ns: waitBudget}
 	}
-	return room, cost <= s.capacity
+	return room, cost <= c.capacity
 }
 
 // ExactBelow returns the count below which a sliding window merges no records.
-func (s *Spec) ExactBelow() int64 {
-	if s.N > exactUpTo {
+func (c *Compiled) ExactBelow() int64 {
+	if c.N > exactUpTo {
 		return 0
 	}
 	return exactUpTo
 }
 
-// Renumbered returns the bucket of the same shape that has these numbers, or an error if there is none.
-func (s *Spec) Renumbered(n, capacity int64) (*Spec, error) {
-	if n == s.N && capacity == s.capacity {
-		return s, nil
+// WithNumbers returns the bucket of the same shape that has these numbers, or an error if there is none.
+func (c *Compiled) WithNumbers(n, capacity int64) (*Compiled, error) {
+	if n == c.N && capacity == c.capacity {
+		return c, nil
 	}
-	d := s.Def
-	if d.N = n; d.Kind == Token {
-		d.Burst = capacity
+	p := c.Params
+	if p.N = n; p.Kind == Token {
+		p.Burst = capacity
 	} else {
-		d.Queue = capacity - 1
+		p.Queue = capacity - 1
 	}
-	if err := d.Validate(); err != nil {
+	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	return compile(d, s.Name, s.ID), nil
+	return compile(p, c.Name, c.StateID), nil
 }
 
-// Rewind turns a reading into that from before the last few charges, all of one cost and one instant.
-func (s *Spec) Rewind(r *Reading, charges, cost int64) {
+// Rewind turns a result into that from before the last few charges, all of one cost and one instant.
+func (c *Compiled) Rewind(r *Result, charges, cost int64) {
 	switch {
 	case charges == 0:
-	case s.isBucket():
-		backlog := s.less(r.backlog(), s.TimeFor(charges*cost))
-		r.Full, r.Count, r.Next = backlog.Ns, backlog.Spare, backlog.Ns
-	case s.Kind == Semaphore:
+	case c.IsBucket():
+		backlog := c.sub(r.backlog(), c.TimeFor(charges*cost))
+		r.ResetAfter, r.Count, r.RefillAfter = backlog.Ns, backlog.RoundedUp, backlog.Ns
+	case c.Kind == Semaphore:
 		r.Count -= charges
 	default:
 		r.Count -= charges * cost

@@ -13,13 +13,13 @@ const (
 // A Record is cost that counts until a time.
 type Record struct{ Until, Cost int64 }
 
-// Grain returns the length of the stretches of time, counted from the clock's zero, within which
+// MergeInterval returns the length of the stretches of time, counted from the clock's zero, within which
 // a sliding window merges its records.
-func (s *Spec) Grain(count int64) int64 {
-	if s.N <= exactUpTo && count < exactUpTo {
+func (c *Compiled) MergeInterval(count int64) int64 {
+	if c.N <= exactUpTo && count < exactUpTo {
 		return 1
 	}
-	return max(int64(s.Per)/resolution, 1)
+	return max(int64(c.Per)/resolution, 1)
 }
 
 func (st *State) log() []Record {
@@ -53,12 +53,12 @@ func (st *State) freedAt(cost int64) int64 {
 	return st.Until
 }
 
-func (s *Spec) record(st *State, now, cost int64) {
+func (c *Compiled) record(st *State, now, cost int64) {
 	if st.Extra == nil {
 		st.Extra = new(Extra)
 	}
-	log, until, grain := st.Extra.Log, max(st.Until, now+int64(s.Per)), s.Grain(st.Count)
-	if last := len(log) - 1; last >= 0 && log[last].Until >= until-until%grain {
+	log, until, interval := st.Extra.Log, max(st.Until, now+int64(c.Per)), c.MergeInterval(st.Count)
+	if last := len(log) - 1; last >= 0 && log[last].Until >= until-until%interval {
 		log[last] = Record{until, log[last].Cost + cost}
 	} else {
 		st.Extra.Log = append(st.Extra.Log, Record{until, cost})
@@ -68,10 +68,10 @@ func (s *Spec) record(st *State, now, cost int64) {
 }
 
 // unrecord takes cost out of the record that it went into, which may since have grown later.
-func (s *Spec) unrecord(st *State, now, cost, receipt int64) {
+func (c *Compiled) unrecord(st *State, now, cost, chargedUntil int64) {
 	log := st.log()
-	i := slices.IndexFunc(log, func(r Record) bool { return r.Until >= receipt })
-	if i < 0 || log[i].Until-receipt >= s.Grain(MaxCount) {
+	i := slices.IndexFunc(log, func(r Record) bool { return r.Until >= chargedUntil })
+	if i < 0 || log[i].Until-chargedUntil >= c.MergeInterval(MaxCount) {
 		return
 	}
 	cost = min(cost, log[i].Cost)

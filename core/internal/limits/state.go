@@ -6,7 +6,7 @@ import "math"
 type State struct {
 	// Until is when the limit is unused again, and the state can be forgotten.
 	Until int64
-	// Count is the cost within a window, the permits that hold a semaphore, or the Spare of a
+	// Count is the cost within a window, the permits that hold a semaphore, or the RoundedUp of a
 	// bucket's backlog.
 	Count int64
 	// Extra is nil unless the kind needs more.
@@ -19,91 +19,91 @@ type Extra struct {
 	pacer pacer
 }
 
-// Held is the Until of a semaphore that has permits out.
-const Held = math.MaxInt64
+// Forever is the Until of a semaphore that has permits out.
+const Forever = math.MaxInt64
 
 // Advance forgets what has expired by now. The other methods expect an advanced State.
-func (s *Spec) Advance(st *State, now int64) {
+func (c *Compiled) Advance(st *State, now int64) {
 	if st.Until <= now {
 		st.Until, st.Count = now, 0
 	}
-	if s.Kind == Sliding {
+	if c.Kind == Sliding {
 		st.dropExpired(now)
 	}
 }
 
-// Adopt carries usage over from a limit of the same shape, and reports whether it had to be capped at
+// CarryOver carries usage over from a limit of the same shape, and reports whether it had to be capped at
 // this one. Only buckets need it: their state is a time, which means another amount at another rate.
-func (s *Spec) Adopt(st *State, from *Spec, now int64) (capped bool) {
-	if !s.isBucket() || from.N == s.N && from.capacity == s.capacity {
+func (c *Compiled) CarryOver(st *State, from *Compiled, now int64) (capped bool) {
+	if !c.IsBucket() || from.N == c.N && from.capacity == c.capacity {
 		return false
 	}
-	backlog := s.rescale(st.backlog(now), from.N)
-	if capped = s.less(backlog, s.full).Ns > 0; capped {
-		backlog = s.full
+	backlog := c.rescale(st.backlog(now), from.N)
+	if capped = c.sub(backlog, c.whenEmpty).Ns > 0; capped {
+		backlog = c.whenEmpty
 	}
 	st.setBacklog(now, backlog)
 	return capped
 }
 
 // Wait returns how long until the cost is admitted: 0 for now, or Never. A leaky bucket admits a
-// caller into its queue, but only if the turn comes within patience.
-func (s *Spec) Wait(st *State, now, cost, patience int64) int64 {
+// caller into its queue, but only if the turn comes within waitBudget.
+func (c *Compiled) Wait(st *State, now, cost, waitBudget int64) int64 {
 	switch {
-	case s.Kind == Semaphore:
-		if st.Count < s.N {
+	case c.Kind == Semaphore:
+		if st.Count < c.N {
 			return 0
 		}
 		return semaphoreWait
-	case cost > s.capacity:
+	case cost > c.capacity:
 		return Never
-	case s.Kind == Token:
-		return s.bucketWait(st.backlog(now), cost)
-	case s.Kind == Leaky:
-		return s.leakyWait(st.backlog(now), cost, patience)
-	case st.Count+cost <= s.capacity:
+	case c.Kind == Token:
+		return c.bucketWait(st.backlog(now), cost)
+	case c.Kind == Leaky:
+		return c.leakyWait(st.backlog(now), cost, waitBudget)
+	case st.Count+cost <= c.capacity:
 		return 0
-	case s.Kind == Fixed:
+	case c.Kind == Fixed:
 		return st.Until - now
 	default:
-		return st.freedAt(st.Count+cost-s.N) - now
+		return st.freedAt(st.Count+cost-c.N) - now
 	}
 }
 
 // Charge records the cost, whether or not it fits.
-func (s *Spec) Charge(st *State, now, cost int64) {
-	switch s.Kind {
+func (c *Compiled) Charge(st *State, now, cost int64) {
+	switch c.Kind {
 	case Token:
-		st.setBacklog(now, s.sum(st.backlog(now), s.TimeFor(cost)))
+		st.setBacklog(now, c.add(st.backlog(now), c.TimeFor(cost)))
 	case Leaky:
-		s.takeSlots(st, now, cost)
+		c.takeSlots(st, now, cost)
 	case Fixed:
 		if st.Count == 0 {
-			st.Until = now + s.window()
+			st.Until = now + c.window()
 		}
 		st.Count += min(cost, MaxCount-st.Count)
 	case Sliding:
-		s.record(st, now, min(cost, MaxCount-st.Count))
+		c.record(st, now, min(cost, MaxCount-st.Count))
 	case Semaphore:
-		st.Until = Held
+		st.Until = Forever
 		st.Count++
 	}
 }
 
-// Amend changes an earlier charge by delta. The receipt is the State's Until just after that
+// Amend changes an earlier charge by delta. The chargedUntil is the State's Until just after that
 // charge: it tells the window that was charged from later ones, and when a bucket had the tokens back
 // anyway. Without that, permits that are held long enough could be refunded into any size of burst.
-func (s *Spec) Amend(st *State, now, delta, receipt int64) {
+func (c *Compiled) Amend(st *State, now, delta, chargedUntil int64) {
 	switch {
-	case !s.Timed():
+	case !c.IsRate():
 	case delta > 0:
-		s.Charge(st, now, delta)
-	case s.Kind == Token && receipt > now:
-		st.setBacklog(now, s.less(st.backlog(now), s.TimeFor(-delta)))
-	case s.Kind == Fixed && st.Until == receipt:
+		c.Charge(st, now, delta)
+	case c.Kind == Token && chargedUntil > now:
+		st.setBacklog(now, c.sub(st.backlog(now), c.TimeFor(-delta)))
+	case c.Kind == Fixed && st.Until == chargedUntil:
 		st.uncount(now, -delta)
-	case s.Kind == Sliding && receipt > now:
-		s.unrecord(st, now, -delta, receipt)
+	case c.Kind == Sliding && chargedUntil > now:
+		c.unrecord(st, now, -delta, chargedUntil)
 	}
 }
 
@@ -116,15 +116,15 @@ func (st *State) uncount(now, n int64) {
 	}
 }
 
-// Share returns roughly how much of the limit a State with these fields has used: 0 for none, 1
+// UsedFraction returns roughly how much of the limit a State with these fields has used: 0 for none, 1
 // for all. The State need not be advanced.
-func (s *Spec) Share(until, count, now int64) float64 {
+func (c *Compiled) UsedFraction(until, count, now int64) float64 {
 	switch {
 	case until <= now:
 		return 0
-	case s.isBucket():
-		return float64(until-now) * s.shareScale
+	case c.IsBucket():
+		return float64(until-now) * c.fractionScale
 	default:
-		return float64(count) * s.shareScale
+		return float64(count) * c.fractionScale
 	}
 }

@@ -15,27 +15,27 @@ var kindNames = [...]string{
 func (k Kind) String() string { return kindNames[k] }
 
 // String returns the limit in the form that core.ParsePolicy reads.
-func (d Def) String() string {
-	text := d.Kind.String()
+func (p Params) String() string {
+	text := p.Kind.String()
 	switch {
-	case d.Kind == Token:
-		text = fmt.Sprintf("%d/%s", d.N, perText(d.Per))
-	case d.Timed():
-		text += fmt.Sprintf(" %d/%s", d.N, perText(d.Per))
-	case d.Kind == Semaphore:
-		text += fmt.Sprintf(" %d", d.N)
+	case p.Kind == Token:
+		text = fmt.Sprintf("%d/%s", p.N, perText(p.Per))
+	case p.IsRate():
+		text += fmt.Sprintf(" %d/%s", p.N, perText(p.Per))
+	case p.Kind == Semaphore:
+		text += fmt.Sprintf(" %d", p.N)
 	}
-	plain := New(d.Kind, d.N, d.Per)
-	if d.Burst != plain.Burst {
-		text += fmt.Sprintf(" burst %d", d.Burst)
+	defaults := New(p.Kind, p.N, p.Per)
+	if p.Burst != defaults.Burst {
+		text += fmt.Sprintf(" burst %d", p.Burst)
 	}
-	if d.Queue != plain.Queue {
-		text += fmt.Sprintf(" queue %d", d.Queue)
+	if p.Queue != defaults.Queue {
+		text += fmt.Sprintf(" queue %d", p.Queue)
 	}
-	if d.Aligned {
-		text += " aligned " + zoneText(d.Loc)
+	if p.Aligned {
+		text += " aligned " + zoneText(p.Loc)
 	}
-	if d.Shadow {
+	if p.Shadow {
 		text += " shadow"
 	}
 	return text
@@ -43,15 +43,15 @@ func (d Def) String() string {
 
 // Shape names what usage belongs to: everything about the limit but its numbers. It is part of the
 // format of stored state.
-func (d Def) Shape() string {
-	shape := d.Kind.String()
-	if d.Timed() {
-		shape += "-" + periodText(d.Per)
+func (p Params) Shape() string {
+	shape := p.Kind.String()
+	if p.IsRate() {
+		shape += "-" + periodText(p.Per)
 	}
-	if d.Aligned {
-		shape += "-" + zoneText(d.Loc)
+	if p.Aligned {
+		shape += "-" + zoneText(p.Loc)
 	}
-	if d.Shadow {
+	if p.Shadow {
 		shape += "-shadow"
 	}
 	return shape

@@ -16,16 +16,16 @@ const evictionSample = 6
 //
 // It stops looking once it has an entry that has used no more than the newcomer. So a flood of
 // one-off keys is cheap to absorb, and pushes out only its own kind.
-func (sh *shard) evictFor(seg *segment, newcomer *cell, ofShape *atomic.Int64) bool {
-	lightEnough := newcomer.spec.Share(newcomer.Until, newcomer.Count, sh.now)
+func (sh *shard) evictFor(seg *segment, newcomer *loadedState, shapeCount *atomic.Int64) bool {
+	newcomerUsed := newcomer.limit.UsedFraction(newcomer.Until, newcomer.Count, sh.now)
 	victim, least, seen := -1, math.Inf(1), 0
-	i := seg.home(entryHash(newcomer.key, newcomer.spec))
+	i := seg.home(entryHash(newcomer.key, newcomer.limit))
 	for range seg.entries {
-		if e := &seg.entries[i]; e.hash != 0 && e.until != limits.Held && sh.specs.refs[e.specID()].ofShape == ofShape {
-			if share := sh.specs.at(e.specID()).Share(e.until, e.count(), sh.now); share < least {
-				victim, least = i, share
+		if e := &seg.entries[i]; e.hash != 0 && e.until != limits.Forever && sh.registry.refs[e.limitID()].shapeCount == shapeCount {
+			if used := sh.registry.at(e.limitID()).UsedFraction(e.until, e.count(), sh.now); used < least {
+				victim, least = i, used
 			}
-			if seen++; least == 0 || least <= lightEnough && seen >= evictionSample {
+			if seen++; least == 0 || least <= newcomerUsed && seen >= evictionSample {
 				break
 			}
 		}

@@ -14,7 +14,7 @@ const (
 func (sh *shard) expire(seg *segment) {
 	for i := range seg.entries {
 		for e := &seg.entries[i]; e.hash != 0 && e.until <= sh.now; {
-			sh.specs.refs[e.specID()].ofShape.Add(-1)
+			sh.registry.refs[e.limitID()].shapeCount.Add(-1)
 			sh.forget(e)
 			seg.remove(i)
 		}

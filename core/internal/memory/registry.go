@@ -8,46 +8,46 @@ import (
 	"github.com/sluice/sluice/core/internal/limits"
 )
 
-// A specID lets an entry name the limit that it was charged under, without a pointer.
-type specID uint32
+// A limitID lets an entry name the limit that it was charged under, without a pointer.
+type limitID uint32
 
-// A specTable numbers the limits that a shard's entries refer to. It counts the references, so
+// A registry numbers the limits that a shard's entries refer to. It shapeCounts the references, so
 // limits that an update has replaced do not pile up.
-type specTable struct {
-	refs []specRef
-	ids  map[*limits.Spec]specID
+type registry struct {
+	refs []limitRef
+	ids  map[*limits.Compiled]limitID
 }
 
-type specRef struct {
-	spec    *limits.Spec
-	entries int
-	ofShape *atomic.Int64 // the entries of its shape in the whole table
+type limitRef struct {
+	limit      *limits.Compiled
+	entries    int
+	shapeCount *atomic.Int64 // the entries of its shape in the whole table
 }
 
-func (t *specTable) at(id specID) *limits.Spec { return t.refs[id].spec }
+func (reg *registry) at(id limitID) *limits.Compiled { return reg.refs[id].limit }
 
-func (t *specTable) ref(s *limits.Spec, counts *sync.Map) specID {
-	id, known := t.ids[s]
+func (reg *registry) ref(lim *limits.Compiled, shapeCounts *sync.Map) limitID {
+	id, known := reg.ids[lim]
 	if !known {
-		free := slices.Index(t.refs, specRef{})
-		if free < 0 {
-			free, t.refs = len(t.refs), append(t.refs, specRef{})
+		unused := slices.Index(reg.refs, limitRef{})
+		if unused < 0 {
+			unused, reg.refs = len(reg.refs), append(reg.refs, limitRef{})
 		}
-		if t.ids == nil {
-			t.ids = map[*limits.Spec]specID{}
+		if reg.ids == nil {
+			reg.ids = map[*limits.Compiled]limitID{}
 		}
-		id = specID(free)
-		ofShape, _ := counts.LoadOrStore(s.Family, new(atomic.Int64))
-		t.ids[s], t.refs[id] = id, specRef{spec: s, ofShape: ofShape.(*atomic.Int64)}
+		id = limitID(unused)
+		shapeCount, _ := shapeCounts.LoadOrStore(lim.ShapeID, new(atomic.Int64))
+		reg.ids[lim], reg.refs[id] = id, limitRef{limit: lim, shapeCount: shapeCount.(*atomic.Int64)}
 	}
-	t.refs[id].entries++
+	reg.refs[id].entries++
 	return id
 }
 
-func (t *specTable) unref(id specID) {
-	r := &t.refs[id]
+func (reg *registry) unref(id limitID) {
+	r := &reg.refs[id]
 	if r.entries--; r.entries == 0 {
-		delete(t.ids, r.spec)
-		*r = specRef{}
+		delete(reg.ids, r.limit)
+		*r = limitRef{}
 	}
 }

@@ -10,15 +10,15 @@ import (
 type entry struct {
 	hash   uint64 // of the key and the limit's shape; 0 in an empty place
 	until  int64
-	packed uint64 // the limit's ID in the shard, then 40 bits of count
+	packed uint64 // the limit's StateID in the shard, then 40 bits of count
 }
 
 const countBits = 40
 
-func (e *entry) count() int64   { return int64(e.packed & limits.MaxCount) }
-func (e *entry) specID() specID { return specID(e.packed >> countBits) }
+func (e *entry) count() int64     { return int64(e.packed & limits.MaxCount) }
+func (e *entry) limitID() limitID { return limitID(e.packed >> countBits) }
 
-func (e *entry) set(until, count int64, id specID) {
+func (e *entry) set(until, count int64, id limitID) {
 	e.until, e.packed = until, uint64(id)<<countBits|uint64(count)
 }
 

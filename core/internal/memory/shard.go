@@ -16,26 +16,26 @@ type shard struct {
 	admitted, refused, evicted uint64
 	sweepAt                    int64
 	sweepFrom                  uint64 // a hash in the segment to sweep next
-	asideUntil                 int64  // when the last state that was set aside expires
+	uncappedUntil              int64  // when the last state that was set aside expires
 
-	dir    []*segment // by the top bits of the hash; neighbours may share a segment
-	specs  specTable
-	extras map[uint64]*limits.Extra // by entry hash
+	dir      []*segment // by the top bits of the hash; neighbours may used a segment
+	registry registry
+	extras   map[uint64]*limits.Extra // by entry hash
 }
 
-// A cell is an entry unpacked to work on. It is good until the shard's next save.
-type cell struct {
+// A loadedState is an entry unpacked to work on. It is good until the shard's next save.
+type loadedState struct {
 	limits.State
 	key   Key
-	spec  *limits.Spec
+	limit *limits.Compiled
 	entry *entry // nil if the key is not stored
 
 	// What saving it must do besides: see carry.go.
-	capped    *cell
-	takenBack *entry
+	uncapped *loadedState
+	restored *entry
 }
 
-func entryHash(key Key, s *limits.Spec) uint64 { return (uint64(key) ^ s.Salt) | 1 }
+func entryHash(key Key, lim *limits.Compiled) uint64 { return (uint64(key) ^ lim.Salt) | 1 }
 
 func (sh *shard) dirIndex(hash uint64) int {
 	i, _ := bits.Mul64(hash, uint64(len(sh.dir)))
@@ -49,81 +49,83 @@ func (sh *shard) find(hash uint64) *entry {
 	return sh.dir[sh.dirIndex(hash)].find(hash)
 }
 
-// load reads the state of c.key, in terms of c.spec.
-func (sh *shard) load(c *cell) {
-	s := c.spec
-	if sh.loadAsStored(c); c.spec != s {
-		sh.carryOver(c, s)
+// load reads the state of c.key, in terms of c.limit.
+func (sh *shard) load(ls *loadedState) {
+	lim := ls.limit
+	if sh.loadAsStored(ls); ls.limit != lim {
+		sh.carryOver(ls, lim)
 	}
 }
 
-// loadAsStored is load, but sets c.spec to the limit that the state was last used under. A permit
+// loadAsStored is load, but sets c.limit to the limit that the state was last used under. A permit
 // settles this way, so that one from before a change of limit does not bring the old one back.
-func (sh *shard) loadAsStored(c *cell) {
-	e := sh.find(entryHash(c.key, c.spec))
+func (sh *shard) loadAsStored(ls *loadedState) {
+	e := sh.find(entryHash(ls.key, ls.limit))
 	if e == nil {
-		c.Until = sh.now
-		sh.takeBack(c)
+		ls.Until = sh.now
+		sh.restoreUncapped(ls)
 		return
 	}
-	c.entry, c.Until, c.Count = e, e.until, e.count()
+	ls.entry, ls.Until, ls.Count = e, e.until, e.count()
 	inUse := e.until > sh.now
 	if inUse {
-		c.spec = sh.specs.at(e.specID())
+		ls.limit = sh.registry.at(e.limitID())
 	}
-	if hasExtra(c.spec) {
-		// Advancing changes the Extra in place, so the entry must follow even if the cell is never saved.
-		c.Extra = sh.extras[e.hash]
-		c.spec.Advance(&c.State, sh.now)
-		e.set(c.Until, c.Count, e.specID())
+	if hasExtra(ls.limit) {
+		// Advancing changes the Extra in place, so the entry must follow even if the loadedState is never saved.
+		ls.Extra = sh.extras[e.hash]
+		ls.limit.Advance(&ls.State, sh.now)
+		e.set(ls.Until, ls.Count, e.limitID())
 	} else {
-		c.spec.Advance(&c.State, sh.now)
+		ls.limit.Advance(&ls.State, sh.now)
 	}
 	if !inUse {
-		sh.takeBack(c)
+		sh.restoreUncapped(ls)
 	}
 }
 
-func hasExtra(s *limits.Spec) bool { return s.Kind == limits.Sliding || s.Kind == limits.Leaky }
+func hasExtra(lim *limits.Compiled) bool {
+	return lim.Kind == limits.Sliding || lim.Kind == limits.Leaky
+}
 
-func (t *Table) save(sh *shard, c *cell) {
-	if c.takenBack != nil {
-		c.takenBack.until = sh.now
+func (t *Table) save(sh *shard, ls *loadedState) {
+	if ls.restored != nil {
+		ls.restored.until = sh.now
 	}
-	e := c.entry
+	e := ls.entry
 	switch {
-	case e == nil && c.Until <= sh.now:
+	case e == nil && ls.Until <= sh.now:
 		return
 	case e == nil:
-		id := sh.specs.ref(c.spec, &t.counts)
-		e = t.insert(sh, c, sh.specs.refs[id].ofShape)
-		e.set(c.Until, c.Count, id)
-	case sh.specs.at(e.specID()) != c.spec:
-		sh.specs.unref(e.specID())
-		e.set(c.Until, c.Count, sh.specs.ref(c.spec, &t.counts))
+		id := sh.registry.ref(ls.limit, &t.shapeCounts)
+		e = t.insert(sh, ls, sh.registry.refs[id].shapeCount)
+		e.set(ls.Until, ls.Count, id)
+	case sh.registry.at(e.limitID()) != ls.limit:
+		sh.registry.unref(e.limitID())
+		e.set(ls.Until, ls.Count, sh.registry.ref(ls.limit, &t.shapeCounts))
 	default:
-		e.set(c.Until, c.Count, e.specID())
+		e.set(ls.Until, ls.Count, e.limitID())
 	}
-	if c.Extra != nil && sh.extras[e.hash] == nil {
+	if ls.Extra != nil && sh.extras[e.hash] == nil {
 		if sh.extras == nil {
 			sh.extras = map[uint64]*limits.Extra{}
 		}
-		sh.extras[e.hash] = c.Extra
+		sh.extras[e.hash] = ls.Extra
 	}
-	if c.capped != nil {
-		t.setAside(sh, c.capped)
+	if ls.uncapped != nil {
+		t.saveUncapped(sh, ls.uncapped)
 	}
 }
 
-// insert returns a new entry for the cell, evicting another if its shape has all that it may.
-func (t *Table) insert(sh *shard, c *cell, ofShape *atomic.Int64) *entry {
-	hash := entryHash(c.key, c.spec)
+// insert returns a new entry for the loadedState, evicting another if its shape has all that it may.
+func (t *Table) insert(sh *shard, ls *loadedState, shapeCount *atomic.Int64) *entry {
+	hash := entryHash(ls.key, ls.limit)
 	if sh.dir == nil {
 		sh.dir = []*segment{{entries: newEntries(0)}}
 	}
 	seg := sh.dir[sh.dirIndex(hash)]
-	if ofShape.Load() < t.maxKeys || !sh.evictFor(seg, c, ofShape) {
-		ofShape.Add(1)
+	if shapeCount.Load() < t.maxKeys || !sh.evictFor(seg, ls, shapeCount) {
+		shapeCount.Add(1)
 	}
 	if seg.crowded() {
 		sh.expire(seg)
@@ -146,16 +148,16 @@ func (sh *shard) split(seg *segment, hash uint64) {
 		}
 		sh.dir = doubled
 	}
-	span := len(sh.dir) >> seg.depth
-	start := sh.dirIndex(hash) &^ (span - 1)
+	width := len(sh.dir) >> seg.depth
+	start := sh.dirIndex(hash) &^ (width - 1)
 	upper := seg.split()
-	copy(sh.dir[start+span/2:], slices.Repeat([]*segment{upper}, span/2))
+	copy(sh.dir[start+width/2:], slices.Repeat([]*segment{upper}, width/2))
 }
 
 // forget lets go of what an entry refers to.
 func (sh *shard) forget(e *entry) {
-	if hasExtra(sh.specs.at(e.specID())) {
+	if hasExtra(sh.registry.at(e.limitID())) {
 		delete(sh.extras, e.hash)
 	}
-	sh.specs.unref(e.specID())
+	sh.registry.unref(e.limitID())
 }

@@ -8,9 +8,9 @@ type Stats struct {
 	Keys                       int // of the limit that has the most
 }
 
-// Count counts the outcome of a request. The counters live in the shards, so that no cache line is
+// Count shapeCounts the outcome of a request. The counters live in the shards, so that no cache line is
 // shared by all keys.
-func (t *Table) Count(key Key, admitted bool) {
+func (t *Table) CountOutcome(key Key, admitted bool) {
 	sh := t.shard(key)
 	sh.mu.Lock()
 	sh.count(admitted)
@@ -41,7 +41,7 @@ func (t *Table) Stats() Stats {
 			sh.mu.Unlock()
 		}
 	}
-	for _, keys := range t.counts.Range {
+	for _, keys := range t.shapeCounts.Range {
 		total.Keys = max(total.Keys, int(keys.(*atomic.Int64).Load()))
 	}
 	return total

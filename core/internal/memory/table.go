@@ -26,11 +26,11 @@ const (
 
 // A Table holds the state of every key of one limiter. It is safe for concurrent use.
 type Table struct {
-	seed    maphash.Seed
-	epoch   time.Time
-	shards  []shard
-	maxKeys int64
-	counts  sync.Map // the entries of each shape: Spec.Family to *atomic.Int64
+	seed        maphash.Seed
+	epoch       time.Time
+	shards      []shard
+	maxKeys     int64
+	shapeCounts sync.Map // the entries of each shape: Compiled.ShapeID to *atomic.Int64
 }
 
 // New returns an empty table that will hold up to maxKeys keys for each shape of limit.
@@ -55,55 +55,55 @@ type Mode uint8
 
 // The modes.
 const (
-	Look           Mode = iota // change nothing
+	Peek           Mode = iota // change nothing
 	Charge                     // charge it
 	ChargeAndCount             // also count the outcome, which saves Count's second turn at the lock
 )
 
-// Take decides a request against all limits of the set at once, and fills one reading for each.
+// Take decides a request against all limits of the set at once, and fills one result for each.
 // It returns the time of the decision and whether every enforced limit admits the request.
-func (t *Table) Take(key Key, set *limits.Set, cost, patience int64, mode Mode, out []limits.Reading) (at int64, ok bool) {
-	return t.takeAndUnlock(t.lock(key), key, set, cost, patience, mode, out)
+func (t *Table) Take(key Key, set *limits.Set, cost, waitBudget int64, mode Mode, out []limits.Result) (at int64, ok bool) {
+	return t.takeAndUnlock(t.lock(key), key, set, cost, waitBudget, mode, out)
 }
 
-// Spend is Take in mode ChargeAndCount, for a set of one enforced token bucket. That is the usual
+// TakeTokens is Take in mode ChargeAndCount, for a set of one enforced token bucket. That is the usual
 // policy, and for a key that is already stored this halves the work.
-func (t *Table) Spend(key Key, set *limits.Set, cost int64, out []limits.Reading) (at int64, ok bool) {
-	sh, s, r := t.lock(key), set.Specs[0], &out[0]
-	e := sh.find(entryHash(key, s))
-	if e == nil || sh.specs.at(e.specID()) != s {
+func (t *Table) TakeTokens(key Key, set *limits.Set, cost int64, out []limits.Result) (at int64, ok bool) {
+	sh, lim, r := t.lock(key), set.Limits[0], &out[0]
+	e := sh.find(entryHash(key, lim))
+	if e == nil || sh.registry.at(e.limitID()) != lim {
 		return t.takeAndUnlock(sh, key, set, cost, 0, ChargeAndCount, out)
 	}
 	at = sh.now
-	s.Spend(r, e.until, e.count(), at, cost)
+	lim.TakeTokens(r, e.until, e.count(), at, cost)
 	if ok = r.Wait == 0; ok {
-		e.set(at+r.Full, r.Count, e.specID())
+		e.set(at+r.ResetAfter, r.Count, e.limitID())
 	}
 	sh.count(ok)
 	sh.mu.Unlock()
 	return at, ok
 }
 
-func (t *Table) takeAndUnlock(sh *shard, key Key, set *limits.Set, cost, patience int64, mode Mode, out []limits.Reading) (at int64, ok bool) {
+func (t *Table) takeAndUnlock(sh *shard, key Key, set *limits.Set, cost, waitBudget int64, mode Mode, out []limits.Result) (at int64, ok bool) {
 	// The last limit is checked and charged in one visit, so a set of one is looked up once.
-	last := len(set.Specs) - 1
+	last := len(set.Limits) - 1
 	ok = true
-	for i, s := range set.Specs {
-		c := cell{key: key, spec: s}
-		sh.load(&c)
-		out[i].Wait = s.Wait(&c.State, sh.now, cost, patience)
-		ok = ok && (out[i].Wait == 0 || s.Shadow)
-		if mode != Look {
+	for i, lim := range set.Limits {
+		ls := loadedState{key: key, limit: lim}
+		sh.load(&ls)
+		out[i].Wait = lim.Wait(&ls.State, sh.now, cost, waitBudget)
+		ok = ok && (out[i].Wait == 0 || lim.Shadow)
+		if mode != Peek {
 			if i == last && ok && out[i].Wait == 0 {
-				s.Charge(&c.State, sh.now, cost)
+				lim.Charge(&ls.State, sh.now, cost)
 			}
-			// A refusal is saved too: usage that was capped at a new limit drains from now.
-			t.save(sh, &c)
+			// A refusal is saved too: usage that was uncapped at a new limit drains from now.
+			t.save(sh, &ls)
 		}
-		s.Read(&out[i], &c.State, sh.now)
+		lim.FillResult(&out[i], &ls.State, sh.now)
 	}
-	if ok && mode != Look && last > 0 {
-		t.charge(sh, key, set.Specs[:last], cost, out)
+	if ok && mode != Peek && last > 0 {
+		t.charge(sh, key, set.Limits[:last], cost, out)
 	}
 	if mode == ChargeAndCount {
 		sh.count(ok)
@@ -113,20 +113,20 @@ func (t *Table) takeAndUnlock(sh *shard, key Key, set *limits.Set, cost, patienc
 	return at, ok
 }
 
-func (t *Table) charge(sh *shard, key Key, specs []*limits.Spec, cost int64, out []limits.Reading) {
-	for i, s := range specs {
+func (t *Table) charge(sh *shard, key Key, lims []*limits.Compiled, cost int64, out []limits.Result) {
+	for i, lim := range lims {
 		if out[i].Wait == 0 {
-			c := cell{key: key, spec: s}
-			sh.load(&c)
-			s.Charge(&c.State, sh.now, cost)
-			t.save(sh, &c)
-			s.Read(&out[i], &c.State, sh.now)
+			ls := loadedState{key: key, limit: lim}
+			sh.load(&ls)
+			lim.Charge(&ls.State, sh.now, cost)
+			t.save(sh, &ls)
+			lim.FillResult(&out[i], &ls.State, sh.now)
 		}
 	}
 }
 
-// Settle changes by delta what an admitted Take charged and, if free is set, gives back its slots.
-func (t *Table) Settle(key Key, set *limits.Set, at int64, readings []limits.Reading, delta int64, free bool) {
+// Settle changes by delta what an admitted Take charged and, if freeSlots is set, gives back its slots.
+func (t *Table) Settle(key Key, set *limits.Set, at int64, results []limits.Result, delta int64, freeSlots bool) {
 	sh := t.shard(key)
 	if delta != 0 {
 		t.lock(key)
@@ -134,19 +134,19 @@ func (t *Table) Settle(key Key, set *limits.Set, at int64, readings []limits.Rea
 		sh.mu.Lock() // a semaphore knows no time, so spare the clock
 	}
 	defer sh.mu.Unlock()
-	for i, s := range set.Specs {
-		frees := free && s.Kind == limits.Semaphore
-		if readings[i].Wait > 0 || !frees && delta == 0 {
+	for i, lim := range set.Limits {
+		frees := freeSlots && lim.Kind == limits.Semaphore
+		if results[i].Wait > 0 || !frees && delta == 0 {
 			continue
 		}
-		c := cell{key: key, spec: s}
-		sh.loadAsStored(&c)
+		ls := loadedState{key: key, limit: lim}
+		sh.loadAsStored(&ls)
 		if frees {
-			c.Free(sh.now)
+			ls.Free(sh.now)
 		} else {
-			c.spec.Amend(&c.State, sh.now, delta, at+readings[i].Full)
+			ls.limit.Amend(&ls.State, sh.now, delta, at+results[i].ResetAfter)
 		}
-		t.save(sh, &c)
+		t.save(sh, &ls)
 	}
 }
 
@@ -154,10 +154,10 @@ func (t *Table) Settle(key Key, set *limits.Set, at int64, readings []limits.Rea
 func (t *Table) Reset(key Key, set *limits.Set) {
 	sh := t.lock(key)
 	defer sh.mu.Unlock()
-	for _, stored := range sh.specs.refs { // which include those of states that were set aside
-		s := stored.spec
-		if s != nil && s.Timed() && slices.ContainsFunc(set.Specs, func(named *limits.Spec) bool { return named.Family == s.Family }) {
-			if e := sh.find(entryHash(key, s)); e != nil {
+	for _, stored := range sh.registry.refs { // which include those of states that were set aside
+		lim := stored.limit
+		if lim != nil && lim.IsRate() && slices.ContainsFunc(set.Limits, func(named *limits.Compiled) bool { return named.ShapeID == lim.ShapeID }) {
+			if e := sh.find(entryHash(key, lim)); e != nil {
 				e.until = sh.now
 			}
 		}

@@ -22,30 +22,30 @@ type Binding struct {
 	OnHealth func(cause error)
 }
 
-// A Ledger is one limiter's part of a shared store. It is safe for concurrent use. Its methods mean
+// A Backend is one limiter's part of a shared store. It is safe for concurrent use. Its methods mean
 // what those of memory.Table do. Their errors are the context's, or wrap ErrUnavailable.
-type Ledger interface {
+type Backend interface {
 	// Take decides the call and fills in its answer.
 	Take(ctx context.Context, call *Call) error
-	// Look fills in the answer that Take would give, and changes nothing.
-	Look(ctx context.Context, call *Call) error
-	// Settle changes by delta what an admitted call was charged and, if free is set, gives back its slots.
-	Settle(call *Call, delta int64, free bool)
+	// Peek fills in the answer that Take would give, and changes nothing.
+	Peek(ctx context.Context, call *Call) error
+	// Settle changes by delta what an admitted call was charged and, if freeSlots is set, gives back its slots.
+	Settle(call *Call, delta int64, freeSlots bool)
 	// Reset forgets the key's use of the set's limits. Held slots stay held.
 	Reset(ctx context.Context, key string, set *limits.Set) error
 	// Down reports whether the store is in an outage.
 	Down() bool
 }
 
-// A Call is one request to a Ledger, and its answer.
+// A Call is one request to a Backend, and its answer.
 type Call struct {
-	Key            string
-	LocalKey       memory.Key // Key in Binding.Local
-	Set            *limits.Set
-	Cost, Patience int64
+	Key              string
+	LocalKey         memory.Key // Key in Binding.Local
+	Set              *limits.Set
+	Cost, WaitBudget int64
 
 	Admitted bool
-	At       int64            // the time of the decision, on the clock of whoever made it
-	Readings []limits.Reading // one for each limit of Set; the limiter makes the room
-	Receipt  any              // whatever else the Ledger needs to settle the call
+	At       int64           // the time of the decision, on the clock of whoever made it
+	Results  []limits.Result // one for each limit of Set; the limiter makes the room
+	Receipt  any             // whatever else the Backend needs to settle the call
 }
