@@ -61,11 +61,6 @@ var (
 	periodPattern = regexp.MustCompile(`^(\d*) ?(\pL+)$`)
 )
 
-var kindWords = map[string]limits.Kind{
-	"token": limits.Token, "leaky": limits.Leaky, "fixed": limits.Fixed, "sliding": limits.Sliding,
-	"concurrent": limits.Semaphore, "unlimited": limits.Unlimited, "blocked": limits.Blocked,
-}
-
 func isOption(word string) bool {
 	return slices.Contains([]string{"burst", "queue", "aligned", "shadow"}, strings.ToLower(word))
 }
@@ -74,7 +69,7 @@ func parseLimit(words []string) (Limit, error) {
 	if strings.EqualFold(words[0], "shadow") && len(words) > 1 {
 		words = append(words[1:], words[0])
 	}
-	kind, named := kindWords[strings.ToLower(words[0])]
+	kind, named := limits.ParseKind(strings.ToLower(words[0]))
 	if named {
 		words = words[1:]
 	} else {
@@ -93,15 +88,15 @@ func parseLimit(words []string) (Limit, error) {
 
 // parseAmount reads what stands between a limit's kind and its options.
 func parseAmount(kind limits.Kind, text string) (Limit, error) {
-	switch kind {
-	case limits.Unlimited, limits.Blocked:
+	switch {
+	case !kind.Stateful():
 		if text != "" {
 			return Limit{}, fmt.Errorf("unexpected %q", text)
 		}
 		return newLimit(kind, 0, 0), nil
-	case limits.Semaphore:
+	case kind.HoldsSlots():
 		n, err := parseNumber(text)
-		return Semaphore(n), err
+		return newLimit(kind, n, 0), err
 	}
 	rate := ratePattern.FindStringSubmatch(text)
 	if rate == nil {

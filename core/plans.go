@@ -107,13 +107,13 @@ func newPlan(policy Policy, lims []*limits.Compiled, local bool) *plan {
 	if i := slices.IndexFunc(lims, (*limits.Compiled).Queued); i >= 0 {
 		queued := lims[i]
 		p.queue = &queuePlan{limit: queued, index: i, queued: limits.NewSet(queued), queueSlot: limits.NewSet(queued.QueueSemaphore())}
-		if queued.Kind == limits.Semaphore {
+		if queued.HoldsSlots() {
 			lims, p.queue.queueSlot = append(lims, queued.QueueSemaphore()), limits.NewSet()
 		}
 		p.queue.others = limits.NewSet(slices.Concat(lims[:i], lims[i+1:])...)
 	}
 	p.all = limits.NewSet(lims...)
-	p.fastPath = local && p.queue == nil && len(lims) == 1 && lims[0].Kind == limits.Token && !lims[0].Shadow
+	p.fastPath = local && len(lims) == 1 && lims[0].CanTakeTokens()
 	return p
 }
 

@@ -25,7 +25,7 @@ func (l *Limiter) takeOrWait(ctx context.Context, p *Permit, req *Request, plan 
 	switch {
 	case q == nil: // an update took it away
 		admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, 0, memory.Charge)
-	case q.limit.Kind == limits.Leaky:
+	case q.limit.Paces():
 		if admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, waitBudget(ctx, maxWait), memory.Charge); admitted {
 			err = l.waitForSlot(ctx, &p.decision, q)
 		}
@@ -54,7 +54,7 @@ func waitBudget(ctx context.Context, maxWait time.Duration) int64 {
 func (l *Limiter) takeUnlessWaiters(ctx context.Context, d *decision, key string, plan *plan) (bool, error) {
 	q, mode := plan.queue, memory.Charge
 	firstCost := l.queues.firstCost(d.key)
-	if firstCost > 0 && q.limit.Kind != limits.Leaky {
+	if firstCost > 0 && !q.limit.Paces() {
 		mode = memory.Peek
 	}
 	admitted, err := l.take(ctx, d, key, plan.all, 0, mode)

@@ -4,7 +4,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/core/internal/limits"
 	"github.com/sluice/sluice/core/internal/memory"
 	"github.com/sluice/sluice/core/internal/store"
 )
@@ -33,7 +32,7 @@ type lease struct {
 // hold counts the slots that Redis has granted the call.
 func (ls *leases) hold(call *store.Call) {
 	for i, lim := range call.Set.Limits {
-		if lim.Kind == limits.Semaphore && call.Results[i].Wait == 0 {
+		if lim.HoldsSlots() && call.Results[i].Wait == 0 {
 			ls.backend.Local.Hold(call.LocalKey, lim)
 		}
 	}
@@ -80,7 +79,7 @@ func (l *lease) lapsed() bool { return time.Now().After(l.lapses) }
 
 func (ls *leases) held(l *lease) bool {
 	for _, lim := range l.call.Set.Limits {
-		if lim.Kind == limits.Semaphore && ls.backend.Local.Held(l.call.LocalKey, lim) > 0 {
+		if lim.HoldsSlots() && ls.backend.Local.Held(l.call.LocalKey, lim) > 0 {
 			return true
 		}
 	}

@@ -74,7 +74,7 @@ func micros(ns int64) int64 { return (ns + microsecond - 1) / microsecond }
 
 // encode returns the script's argument that does the op so many times over to each of so many keys.
 func (o *op) encode(keys, times int, lease time.Duration) []byte {
-	if o.verb == look || o.verb == take && slices.ContainsFunc(o.set.Limits, blocks) {
+	if o.verb == look || o.verb == take && slices.ContainsFunc(o.set.Limits, (*limits.Compiled).RefusesAll) {
 		times = 0
 	}
 	t := make(terms, 0, 128*len(o.set.Limits)).open().word(string(o.verb)).ints(int64(keys), int64(times))
@@ -86,8 +86,6 @@ func (o *op) encode(keys, times int, lease time.Duration) []byte {
 	t = t.close()
 	return t[:len(t)-1]
 }
-
-func blocks(lim *limits.Compiled) bool { return lim.Kind == limits.Blocked && !lim.Shadow }
 
 // appendLimit adds what the new method of the limit's kind reads, with every division done beforehand.
 // Its room is the highest count or backlog that admits the request, and negative if none does.
@@ -103,7 +101,7 @@ func (o *op) appendLimit(t terms, lim *limits.Compiled, mark int64, lease time.D
 		grain := max(lim.MergeInterval(limits.MaxCount)/microsecond, 1)
 		return head("sliding").ints(lim.N-cost, mark, o.amount, micros(int64(lim.Per)), grain, lim.ExactBelow())
 	}
-	t = head("bucket").flag(lim.Kind == limits.Leaky).ints(lim.N).
+	t = head("bucket").flag(lim.Paces()).ints(lim.N).
 		word(" "+strconv.FormatInt(lim.N, 10)+":"+strconv.FormatInt(lim.Capacity(), 10)).
 		span(lim.TimeFor(lim.Capacity()), lim.N)
 	if o.verb == settle {

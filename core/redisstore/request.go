@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice/sluice/core/internal/limits"
 	"github.com/sluice/sluice/core/internal/store"
 )
 
@@ -119,7 +118,7 @@ func (r *request) mark() {
 	for i, lim := range r.set.Limits {
 		mark := int64(unmarked)
 		switch {
-		case lim.Kind == limits.Semaphore:
+		case lim.HoldsSlots():
 			mark = r.backend.Local.Held(r.call.LocalKey, lim)
 			r.clears = r.clears && mark == 0
 		case r.amount == 0 || r.call.Results[i].Wait > 0:

@@ -33,7 +33,7 @@ type state struct {
 // readState finds the limit's state in a value that the script returned at the given time.
 func readState(value string, lim *limits.Compiled, now int64) (st state, err error) {
 	st = state{limits.State{Until: now}, lim}
-	if lim.Kind == limits.Sliding {
+	if lim.KeepsLog() {
 		st.Extra = new(limits.Extra)
 	}
 	f := fields{rest: findSection(value, storedShape(lim))}
@@ -41,13 +41,13 @@ func readState(value string, lim *limits.Compiled, now int64) (st state, err err
 		return st, nil
 	}
 	st.Until, st.Count = f.time(now), f.number()
-	switch lim.Kind {
-	case limits.Token, limits.Leaky:
+	switch {
+	case lim.IsBucket():
 		if st.limit, err = lim.WithNumbers(f.number(), f.number()); err != nil {
 			return st, errMalformed
 		}
 		st.Until, st.Count = max(st.Until-st.Count/st.limit.N, now), st.Count%st.limit.N
-	case limits.Sliding:
+	case lim.KeepsLog():
 		st.Extra.Log = make([]limits.Record, 0, strings.Count(f.rest, ":"))
 		for f.rest != "" {
 			st.Extra.Log = append(st.Extra.Log, limits.Record{Until: f.time(now), Cost: f.number()})

@@ -35,7 +35,7 @@ func Compile(p Params, name string) *Compiled { return compile(p, name, p.Shape(
 // would refuse a caller that fits, in the moment before a waiter takes up a freed slot.
 func (c *Compiled) QueueSemaphore() *Compiled {
 	slots := c.Queue
-	if c.Kind == Semaphore {
+	if c.HoldsSlots() {
 		slots = min(slots+c.N, MaxN)
 	}
 	limit := compile(New(Semaphore, slots, 0), c.Name, c.StateID+"-queue")
@@ -48,7 +48,7 @@ func compile(p Params, name, id string) *Compiled {
 	c.fractionScale = 1 / float64(c.capacity)
 	if p.IsBucket() {
 		c.period = int64(p.Per)
-		if p.Kind == Leaky {
+		if p.Paces() {
 			c.period = (c.period + p.N - 1) / p.N * p.N
 		}
 		c.perToken, c.whenEmpty = c.timeFor(1), c.timeFor(c.capacity)
@@ -73,7 +73,7 @@ type Set struct {
 func NewSet(members ...*Compiled) *Set {
 	set := &Set{Limits: members}
 	for _, c := range members {
-		set.HasSemaphore = set.HasSemaphore || c.Kind == Semaphore
+		set.HasSemaphore = set.HasSemaphore || c.HoldsSlots()
 		set.HasShadow = set.HasShadow || c.Shadow
 		if !c.Hidden {
 			set.Visible++

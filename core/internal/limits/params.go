@@ -11,20 +11,6 @@ import (
 	"time"
 )
 
-// A Kind is an algorithm.
-type Kind uint8
-
-// The kinds. The zero Kind is not a limit.
-const (
-	Token Kind = iota + 1
-	Leaky
-	Fixed
-	Sliding
-	Semaphore
-	Unlimited
-	Blocked
-)
-
 const (
 	year = 365 * 24 * time.Hour
 
@@ -49,30 +35,21 @@ type Params struct {
 	N, Burst, Queue int64
 	Per             time.Duration
 	Loc             *time.Location
-	Kind            Kind
+	Kind
 	Aligned, Shadow bool
 }
 
 // New returns a limit with its kind's default burst and queue.
 func New(kind Kind, n int64, per time.Duration) Params {
 	p := Params{Kind: kind, N: n, Per: per}
-	switch kind {
-	case Token:
+	switch {
+	case kind.HasBurst():
 		p.Burst = n
-	case Leaky:
+	case kind.Paces():
 		p.Queue = n
 	}
 	return p
 }
-
-// IsRate reports whether the limit is a number per period.
-func (p Params) IsRate() bool { return p.Kind >= Token && p.Kind <= Sliding }
-
-// Stateful reports whether a store has anything to remember for the limit.
-func (p Params) Stateful() bool { return p.IsRate() || p.Kind == Semaphore }
-
-// Queued reports whether callers may wait for the limit.
-func (p Params) Queued() bool { return p.Queue > 0 && !p.Shadow }
 
 // Capacity is the most that an unused key is granted at once.
 func (p Params) Capacity() int64 {
@@ -97,9 +74,9 @@ func (p Params) Validate() error {
 		return fmt.Errorf("the number is %d, must be from 1 to 1e12", p.N)
 	case p.IsRate() && (p.Per <= 0 || p.Per > maxPeriod):
 		return fmt.Errorf("the period is %v, must be above 0 and at most 10 years", p.Per)
-	case p.Kind == Token && (p.Burst < 1 || p.Burst > MaxN):
+	case p.HasBurst() && (p.Burst < 1 || p.Burst > MaxN):
 		return fmt.Errorf("the burst is %d, must be from 1 to 1e12", p.Burst)
-	case p.Kind != Token && p.Burst != 0:
+	case !p.HasBurst() && p.Burst != 0:
 		return fmt.Errorf("burst %d: only a token bucket has a burst", p.Burst)
 	case p.Queue < 0 || p.Queue > MaxN:
 		return fmt.Errorf("the queue is %d, must be from 0 to 1e12", p.Queue)
@@ -109,12 +86,10 @@ func (p Params) Validate() error {
 		return errors.New("only a fixed window can be aligned")
 	case p.Aligned && p.Loc == nil:
 		return errors.New("the location to align to is nil")
-	case p.Kind == Leaky && p.Per/time.Duration(p.N) < minInterval:
+	case p.Paces() && p.Per/time.Duration(p.N) < minInterval:
 		return fmt.Errorf("%d per %v is above a leaky bucket's 1,000,000 a second; use a token bucket", p.N, p.Per)
 	case p.IsBucket() && float64(p.Capacity())*float64(p.Per)/float64(p.N) > float64(MaxBacklog):
 		return fmt.Errorf("%d would take over 100 years to come back at this rate", p.Capacity())
 	}
 	return nil
 }
-
-func (p Params) IsBucket() bool { return p.Kind == Token || p.Kind == Leaky }

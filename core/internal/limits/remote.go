@@ -6,7 +6,7 @@ package limits
 // MaxBacklogFor returns the longest backlog at which a bucket admits the cost, and false if none does.
 func (c *Compiled) MaxBacklogFor(cost, waitBudget int64) (Span, bool) {
 	room := c.sub(c.whenEmpty, c.TimeFor(cost))
-	if c.Kind == Leaky && !c.Shadow && waitBudget < room.Ns {
+	if c.Paces() && !c.Shadow && waitBudget < room.Ns {
 		room = Span{Ns: waitBudget}
 	}
 	return room, cost <= c.capacity
@@ -26,7 +26,7 @@ func (c *Compiled) WithNumbers(n, capacity int64) (*Compiled, error) {
 		return c, nil
 	}
 	p := c.Params
-	if p.N = n; p.Kind == Token {
+	if p.N = n; p.HasBurst() {
 		p.Burst = capacity
 	} else {
 		p.Queue = capacity - 1
@@ -44,7 +44,7 @@ func (c *Compiled) Rewind(r *Result, charges, cost int64) {
 	case c.IsBucket():
 		backlog := c.sub(r.backlog(), c.TimeFor(charges*cost))
 		r.ResetAfter, r.Count, r.RefillAfter = backlog.Ns, backlog.RoundedUp, backlog.Ns
-	case c.Kind == Semaphore:
+	case c.HoldsSlots():
 		r.Count -= charges
 	default:
 		r.Count -= charges * cost

@@ -13,9 +13,9 @@ type Result struct {
 func (c *Compiled) FillResult(r *Result, st *State, now int64) {
 	r.ResetAfter, r.Count, r.RefillAfter = st.Until-now, st.Count, st.Until-now
 	switch {
-	case c.Kind == Semaphore:
+	case c.HoldsSlots():
 		r.ResetAfter, r.RefillAfter = 0, 0
-	case c.Kind == Sliding && st.Count > 0:
+	case c.KeepsLog() && st.Count > 0:
 		r.RefillAfter = st.freedAt(max(st.Count-c.N, 0)+1) - now
 	}
 }
@@ -41,7 +41,7 @@ func (c *Compiled) QueueWait(r *Result, total int64) int64 {
 		return c.bucketWait(r.backlog(), total)
 	}
 	short := total - max(c.N-r.Count, 0)
-	if c.Kind == Semaphore || short <= 0 {
+	if c.HoldsSlots() || short <= 0 {
 		return 0
 	}
 	return r.RefillAfter + min((short-1)/c.N, MaxBacklog/int64(c.Per))*int64(c.Per)
@@ -49,7 +49,7 @@ func (c *Compiled) QueueWait(r *Result, total int64) int64 {
 
 // RetryBehind returns the time, above 0, to tell those who wait behind a request of the given cost.
 func (c *Compiled) RetryBehind(r *Result, cost int64) int64 {
-	if c.Kind == Semaphore {
+	if c.HoldsSlots() {
 		return semaphoreWait
 	}
 	return max(c.QueueWait(r, cost), 1)

@@ -27,7 +27,7 @@ func (c *Compiled) Advance(st *State, now int64) {
 	if st.Until <= now {
 		st.Until, st.Count = now, 0
 	}
-	if c.Kind == Sliding {
+	if c.KeepsLog() {
 		st.dropExpired(now)
 	}
 }

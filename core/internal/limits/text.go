@@ -6,14 +6,6 @@ import (
 	"time"
 )
 
-var kindNames = [...]string{
-	"invalid", Token: "token", Leaky: "leaky", Fixed: "fixed", Sliding: "sliding",
-	Semaphore: "concurrent", Unlimited: "unlimited", Blocked: "blocked",
-}
-
-// String returns the kind's word in a policy's text.
-func (k Kind) String() string { return kindNames[k] }
-
 // String returns the limit in the form that core.ParsePolicy reads.
 func (p Params) String() string {
 	text := p.Kind.String()
@@ -22,7 +14,7 @@ func (p Params) String() string {
 		text = fmt.Sprintf("%d/%s", p.N, perText(p.Per))
 	case p.IsRate():
 		text += fmt.Sprintf(" %d/%s", p.N, perText(p.Per))
-	case p.Kind == Semaphore:
+	case p.HoldsSlots():
 		text += fmt.Sprintf(" %d", p.N)
 	}
 	defaults := New(p.Kind, p.N, p.Per)

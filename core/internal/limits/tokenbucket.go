@@ -106,7 +106,7 @@ func (c *Compiled) tokensIn(backlog Span) int64 {
 // rescale converts a backlog built up at fromN per period. A token is as many ticks at any rate.
 func (c *Compiled) rescale(backlog Span, fromN int64) Span {
 	backlog = c.span(backlog.ticks(fromN))
-	if c.Kind == Leaky {
+	if c.Paces() {
 		backlog.RoundedUp = 0 // its slots fall on whole nanoseconds
 	}
 	return backlog

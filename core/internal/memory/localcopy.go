@@ -17,7 +17,7 @@ func (t *Table) Put(key Key, lim *limits.Compiled, st *limits.State, at int64, o
 	}
 	shift := sh.now - at
 	ls.Until, ls.Count = st.Until+shift, st.Count
-	if lim.Kind == limits.Sliding {
+	if lim.KeepsLog() {
 		if ls.Extra == nil {
 			ls.Extra = new(limits.Extra)
 		}

@@ -71,7 +71,7 @@ func (sh *shard) loadAsStored(ls *loadedState) {
 	if inUse {
 		ls.limit = sh.registry.at(e.limitID())
 	}
-	if hasExtra(ls.limit) {
+	if ls.limit.UsesExtra() {
 		// Advancing changes the Extra in place, so the entry must follow even if the loadedState is never saved.
 		ls.Extra = sh.extras[e.hash]
 		ls.limit.Advance(&ls.State, sh.now)
@@ -82,10 +82,6 @@ func (sh *shard) loadAsStored(ls *loadedState) {
 	if !inUse {
 		sh.restoreUncapped(ls)
 	}
-}
-
-func hasExtra(lim *limits.Compiled) bool {
-	return lim.Kind == limits.Sliding || lim.Kind == limits.Leaky
 }
 
 func (t *Table) save(sh *shard, ls *loadedState) {
@@ -156,7 +152,7 @@ func (sh *shard) split(seg *segment, hash uint64) {
 
 // forget lets go of what an entry refers to.
 func (sh *shard) forget(e *entry) {
-	if hasExtra(sh.registry.at(e.limitID())) {
+	if sh.registry.at(e.limitID()).UsesExtra() {
 		delete(sh.extras, e.hash)
 	}
 	sh.registry.unref(e.limitID())

@@ -135,7 +135,7 @@ func (t *Table) Settle(key Key, set *limits.Set, at int64, results []limits.Resu
 	}
 	defer sh.mu.Unlock()
 	for i, lim := range set.Limits {
-		frees := freeSlots && lim.Kind == limits.Semaphore
+		frees := freeSlots && lim.HoldsSlots()
 		if results[i].Wait > 0 || !frees && delta == 0 {
 			continue
 		}
