@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -57,17 +58,29 @@ type Store interface {
 }
 
 func (c *Config) validate() error {
-	switch {
-	case c.Name == "" && c.Store != nil:
+	if c.Name == "" && c.Store != nil {
 		return errors.New("Name is empty, and a Store needs one to keep limiters apart")
-	case len(c.Name) > maxNameLen:
-		return fmt.Errorf("Name is %d bytes long, over the %d allowed", len(c.Name), maxNameLen)
-	case strings.ContainsFunc(c.Name, func(r rune) bool { return r < ' ' || r > '~' }):
-		return fmt.Errorf("Name is %q, must be printable ASCII to go in a header", c.Name)
-	case c.MaxKeys < 0:
-		return fmt.Errorf("MaxKeys is %d, must not be negative", c.MaxKeys)
-	case c.MaxWait < 0:
-		return fmt.Errorf("MaxWait is %v, must not be negative", c.MaxWait)
 	}
-	return validatePlans(c.Policy, c.Plans)
+	return cmp.Or(
+		validateName(c.Name), notNegative("MaxKeys", c.MaxKeys), notNegative("MaxWait", c.MaxWait),
+		validatePlans(c.Policy, c.Plans),
+	)
+}
+
+// validateName checks the Name of a Limiter or a Shedder.
+func validateName(name string) error {
+	switch {
+	case len(name) > maxNameLen:
+		return fmt.Errorf("Name is %d bytes long, over the %d allowed", len(name), maxNameLen)
+	case strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' }):
+		return fmt.Errorf("Name is %q, must be printable ASCII to go in a header", name)
+	}
+	return nil
+}
+
+func notNegative[T int | time.Duration](field string, value T) error {
+	if value < 0 {
+		return fmt.Errorf("%s is %v, must not be negative", field, value)
+	}
+	return nil
 }

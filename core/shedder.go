@@ -72,11 +72,7 @@ func NewShedder(config ShedderConfig) (*Shedder, error) {
 	return &Shedder{
 		name:    cmp.Or(config.Name, defaultName),
 		observe: config.Observe,
-		gate: shed.New(shed.Config{
-			Max:      config.Max,
-			MaxQueue: cmp.Or(config.MaxQueue, defaultShedderQueue),
-			MaxWait:  cmp.Or(config.MaxWait, defaultShedderWait),
-		}),
+		gate:    shed.New(config.Max, cmp.Or(config.MaxQueue, defaultShedderQueue), cmp.Or(config.MaxWait, defaultShedderWait)),
 	}, nil
 }
 
@@ -90,14 +86,10 @@ func MustNewShedder(config ShedderConfig) *Shedder {
 }
 
 func (c *ShedderConfig) validate() error {
-	switch {
-	case c.Max < 0:
-		return fmt.Errorf("Max is %d, must not be negative", c.Max)
-	case c.MaxQueue < 0:
-		return fmt.Errorf("MaxQueue is %d, must not be negative", c.MaxQueue)
-	}
-	// The other fields follow a limiter's rules.
-	return (&Config{Name: c.Name, MaxWait: c.MaxWait, Policy: Policy{Unlimited()}}).validate()
+	return cmp.Or(
+		notNegative("Max", c.Max), notNegative("MaxQueue", c.MaxQueue),
+		validateName(c.Name), notNegative("MaxWait", c.MaxWait),
+	)
 }
 
 // Acquire returns a Permit, which the caller must release when the work ends. It may wait, up to
@@ -107,7 +99,7 @@ func (c *ShedderConfig) validate() error {
 // answer was still of use. For work that goes on without weighing on the server, such as a stream,
 // call [Permit.ReleaseSlots].
 func (s *Shedder) Acquire(ctx context.Context, priority Priority) (Permit, error) {
-	rank := shed.Normal + shed.Priority(min(max(priority, PriorityLow), PriorityHigh))
+	rank := int(min(max(priority, PriorityLow), PriorityHigh) - PriorityLow)
 	slot, err := s.gate.Acquire(ctx, rank)
 	if err == ErrOverloaded && s.observe != nil { //nolint:errorlint // the gate never wraps it
 		s.observe(Event{Kind: Refused, Name: s.name, Err: err})
@@ -149,4 +141,8 @@ type ShedderStats struct {
 }
 
 // Stats returns the state and the counters, all as of one moment.
-func (s *Shedder) Stats() ShedderStats { return ShedderStats(s.gate.Stats()) }
+func (s *Shedder) Stats() ShedderStats {
+	var st ShedderStats
+	st.Limit, st.InFlight, st.Queued, st.Admitted, st.Refused, st.Abandoned = s.gate.Stats()
+	return st
+}

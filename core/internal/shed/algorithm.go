@@ -103,8 +103,8 @@ func (a *algorithm) hasRoom() bool {
 }
 
 // patience is how long a request may queue. Under lasting overload a long wait is seldom rewarded.
-func (a *algorithm) patience(priority Priority, maxWait time.Duration) time.Duration {
-	if priority == High || a.phase != holding || a.isCalm() {
+func (a *algorithm) patience(rank int, maxWait time.Duration) time.Duration {
+	if rank == topRank || a.phase != holding || a.isCalm() {
 		return maxWait
 	}
 	return min(maxWait, max(waitFactor*a.recent, minRound))

@@ -16,24 +16,13 @@ var ErrOverloaded = errors.New("sluice: overloaded")
 // maxSpareSlots bounds the memory kept for reuse after a surge.
 const maxSpareSlots = 1024
 
-// Config holds a Gate's bounds, already checked.
-type Config struct {
-	Max      int // the most slots held at once; 0 for no ceiling
-	MaxQueue int
-	MaxWait  time.Duration
-}
-
-// Stats is a Gate's state at one moment. core.ShedderStats documents the fields.
-type Stats struct {
-	Limit, InFlight, Queued      int
-	Admitted, Refused, Abandoned uint64
-}
-
 // A Gate admits, queues and refuses requests. It is safe for concurrent use. It has no goroutine:
 // its state moves when a request comes or goes.
 type Gate struct {
-	config Config
-	epoch  time.Time
+	maxHeld  int // the most slots held at once; 0 for no ceiling
+	maxQueue int
+	maxWait  time.Duration
+	epoch    time.Time
 
 	mu                           sync.Mutex
 	algorithm                    algorithm
@@ -43,15 +32,17 @@ type Gate struct {
 	admitted, refused, abandoned uint64
 }
 
-// New returns a Gate with nothing in flight.
-func New(config Config) *Gate { return &Gate{config: config, epoch: time.Now()} }
+// New returns a Gate with nothing in flight. The caller has checked the bounds.
+func New(maxHeld, maxQueue int, maxWait time.Duration) *Gate {
+	return &Gate{maxHeld: maxHeld, maxQueue: maxQueue, maxWait: maxWait, epoch: time.Now()}
+}
 
-// Acquire returns a slot, ErrOverloaded, or the context's error.
-func (g *Gate) Acquire(ctx context.Context, priority Priority) (*Slot, error) {
+// Acquire returns a slot, ErrOverloaded, or the context's error. The rank is from 0 to topRank.
+func (g *Gate) Acquire(ctx context.Context, rank int) (*Slot, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	slot, w, patience := g.arrive(ctx, priority, g.now())
+	slot, w, patience := g.arrive(ctx, rank, g.now())
 	if slot != nil {
 		return slot, nil
 	}
@@ -74,23 +65,23 @@ func (g *Gate) Acquire(ctx context.Context, priority Priority) (*Slot, error) {
 	return slot, nil
 }
 
-// Stats returns the present state.
-func (g *Gate) Stats() Stats {
+// Stats returns the present state: the fields of core.ShedderStats.
+func (g *Gate) Stats() (limit, inFlight, queued int, admitted, refused, abandoned uint64) {
 	now := g.now()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.advance(now)
-	limit := g.algorithm.limit
-	if g.config.Max > 0 && (limit == noLimit || limit > g.config.Max) {
-		limit = g.config.Max
+	limit = g.algorithm.limit
+	if g.maxHeld > 0 && (limit == noLimit || limit > g.maxHeld) {
+		limit = g.maxHeld
 	}
-	return Stats{limit, g.held, g.queue.length, g.admitted, g.refused, g.abandoned}
+	return limit, g.held, g.queue.length, g.admitted, g.refused, g.abandoned
 }
 
 func (g *Gate) now() time.Duration { return time.Since(g.epoch) }
 
 // arrive returns a slot, or else a waiter and how long it may wait for its verdict.
-func (g *Gate) arrive(ctx context.Context, priority Priority, now time.Duration) (*Slot, *waiter, time.Duration) {
+func (g *Gate) arrive(ctx context.Context, rank int, now time.Duration) (*Slot, *waiter, time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.advance(now)
@@ -98,12 +89,12 @@ func (g *Gate) arrive(ctx context.Context, priority Priority, now time.Duration)
 	if g.hasRoom() {
 		return g.admit(ctx), nil, 0
 	}
-	w := &waiter{ctx: ctx, priority: priority, verdict: make(chan *Slot, 1)}
+	w := &waiter{ctx: ctx, rank: rank, verdict: make(chan *Slot, 1)}
 	g.queue.push(w)
-	if g.queue.length > g.config.MaxQueue {
+	if g.queue.length > g.maxQueue {
 		g.refuse(g.queue.last())
 	}
-	return nil, w, g.algorithm.patience(priority, g.config.MaxWait)
+	return nil, w, g.algorithm.patience(rank, g.maxWait)
 }
 
 func (g *Gate) release(s *Slot, how ending, now time.Duration) {
@@ -181,7 +172,7 @@ func (g *Gate) serveQueue() {
 }
 
 func (g *Gate) hasRoom() bool {
-	return (g.config.Max == 0 || g.held < g.config.Max) && g.algorithm.hasRoom()
+	return (g.maxHeld == 0 || g.held < g.maxHeld) && g.algorithm.hasRoom()
 }
 
 func (g *Gate) admit(ctx context.Context) *Slot {

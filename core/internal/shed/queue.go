@@ -5,45 +5,38 @@ import (
 	"context"
 )
 
-// A Priority ranks requests: under overload the lowest is refused first.
-type Priority int
-
-// The priorities, lowest first.
-const (
-	Low Priority = iota
-	Normal
-	High
-)
+// A request's rank is its core.Priority counted from 0. Under overload the lowest is refused first.
+const topRank = 2
 
 // A waiter is a request in the queue.
 type waiter struct {
-	ctx      context.Context
-	priority Priority
-	place    *list.Element // nil once it has left the queue
-	verdict  chan *Slot    // buffered; nil is a refusal
+	ctx     context.Context
+	rank    int
+	place   *list.Element // nil once it has left the queue
+	verdict chan *Slot    // buffered; nil is a refusal
 }
 
 // A queue serves the highest priority first, and within a priority the newest request first.
 // Under overload some requests must fail, and the newest has the most of its client's patience left.
 type queue struct {
-	lanes  [High + 1]list.List // oldest at the front
+	lanes  [topRank + 1]list.List // oldest at the front
 	length int
 }
 
 func (q *queue) push(w *waiter) {
-	w.place = q.lanes[w.priority].PushBack(w)
+	w.place = q.lanes[w.rank].PushBack(w)
 	q.length++
 }
 
 func (q *queue) remove(w *waiter) {
-	q.lanes[w.priority].Remove(w.place)
+	q.lanes[w.rank].Remove(w.place)
 	w.place = nil
 	q.length--
 }
 
 // first returns the waiter to serve next. The queue must not be empty.
 func (q *queue) first() *waiter {
-	p := High
+	p := topRank
 	for q.lanes[p].Len() == 0 {
 		p--
 	}
@@ -52,7 +45,7 @@ func (q *queue) first() *waiter {
 
 // last returns the waiter that would be served last. The queue must not be empty.
 func (q *queue) last() *waiter {
-	p := Low
+	p := 0
 	for q.lanes[p].Len() == 0 {
 		p++
 	}
