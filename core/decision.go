@@ -9,16 +9,24 @@ import (
 	"github.com/sluice/sluice/core/internal/store"
 )
 
+// This file sends a request to the store that decides it, the memory table or a shared backend, and
+// later settles what was charged with the same store.
+
 // inlineLimits is the most limits that a policy can have and be decided without allocating.
 const inlineLimits = 3
 
-// A decision is one decision of the store, kept to report on it and to settle it.
+// A decision is one request to the store and the store's answer. It is kept afterwards to report
+// usage, to refund or add cost, and to free semaphore slots.
 type decision struct {
-	set      *limits.Set
-	key      memory.Key
-	cost, at int64
-	call     *store.Call // holds the results if a backend made them, or they do not fit inline
-	inline   [inlineLimits]limits.Result
+	set  *limits.Set
+	key  memory.Key
+	cost int64
+	at   int64 // when the memory table decided, on the table's clock
+
+	// There is one result for each limit of the set. They are in call if a backend decided or there are
+	// more than inlineLimits, and otherwise in inline.
+	call   *store.Call
+	inline [inlineLimits]limits.Result
 }
 
 func (d *decision) results() []limits.Result {
@@ -28,8 +36,9 @@ func (d *decision) results() []limits.Result {
 	return d.inline[:len(d.set.Limits)]
 }
 
-// take has the store decide c.cost for the key against the set. Every decision but that of a
-// fastPath plan passes through here.
+// take asks the store to admit d.cost for the key under every limit of the set, and leaves the answer
+// in d. The caller has set d.key and d.cost. waitBudget is how many nanoseconds the caller will sleep
+// for a leaky bucket. Every request passes through here, except on a plan's fast path.
 func (l *Limiter) take(ctx context.Context, d *decision, key string, set *limits.Set, waitBudget int64, mode memory.Mode) (admitted bool, err error) {
 	d.set, d.call = set, nil
 	if l.backend != nil || len(set.Limits) > inlineLimits {
@@ -45,6 +54,7 @@ func (l *Limiter) take(ctx context.Context, d *decision, key string, set *limits
 	return admitted, nil
 }
 
+// takeShared is take for a limiter with a Store.
 func (l *Limiter) takeShared(ctx context.Context, call *store.Call, key string, mode memory.Mode) (admitted bool, err error) {
 	call.Key = key
 	if mode == memory.Peek {
@@ -59,14 +69,17 @@ func (l *Limiter) takeShared(ctx context.Context, call *store.Call, key string, 
 	return admitted, err
 }
 
-// count counts an outcome. A caller that gave up was neither admitted nor refused.
+// count adds a request to the admitted or the refused of Stats. ErrUnavailable counts as a refusal; a
+// caller whose context ended is not counted.
 func (l *Limiter) count(key memory.Key, admitted bool, err error) {
 	if err == nil || errors.Is(err, ErrUnavailable) {
 		l.table.CountOutcome(key, admitted)
 	}
 }
 
-// settle changes by delta what the decision was charged and, if freeSlots is set, gives back its slots.
+// settle adds delta, which is negative for a refund, to what an admitted decision was charged. With
+// freeSlots it also gives back the decision's semaphore slots. Either may make room, so it wakes the
+// key's first waiter.
 func (l *Limiter) settle(d *decision, delta int64, freeSlots bool) {
 	if freeSlots = freeSlots && d.set.HasSemaphore; !freeSlots && delta == 0 {
 		return
@@ -79,5 +92,5 @@ func (l *Limiter) settle(d *decision, delta int64, freeSlots bool) {
 	l.queues.wake(d.key)
 }
 
-// cancel undoes an admitted decision.
+// cancel undoes an admitted decision: it refunds the whole cost and frees the slots.
 func (l *Limiter) cancel(d *decision) { l.settle(d, -d.cost, true) }

@@ -32,7 +32,7 @@ type RefusedError struct {
 	// Blocked. RetryAfter is then 0.
 	Never bool
 
-	usages []Usage // nil for a policy of one limit
+	usages []Usage // nil for a policy of one limit, whose usage is the embedded one
 }
 
 func (e *RefusedError) Error() string {
@@ -56,8 +56,8 @@ func (e *RefusedError) AppendUsages(dst []Usage) []Usage {
 	return append(dst, e.usages...)
 }
 
-// refusal describes why the decision's enforced limits, or else its shadows, refuse it. It returns nil
-// if they do not.
+// refusal builds the error for the limit that refused with the longest wait. It looks only at enforced
+// limits or, if shadow is set, only at shadow limits. It returns nil if none of them refused.
 func (d *decision) refusal(shadow bool) *RefusedError {
 	worst, wait := 0, int64(0)
 	for i, r := range d.results()[:d.set.Visible] {

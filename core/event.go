@@ -22,7 +22,7 @@ const (
 	StoreUp       EventKind = "store-up"       // once for each recovery
 )
 
-// refuse reports a refused decision and returns its error.
+// refuse tells Observe of a refused request, and returns the request's error.
 func (l *Limiter) refuse(d *decision, req *Request) error {
 	err := d.refusal(false)
 	if l.observe != nil {
@@ -31,7 +31,8 @@ func (l *Limiter) refuse(d *decision, req *Request) error {
 	return err
 }
 
-// reportShadows reports an admitted decision if a shadow limit would have refused it.
+// reportShadows counts an admitted request, and tells Observe of it, if a shadow limit would have
+// refused it.
 func (l *Limiter) reportShadows(d *decision, req *Request) {
 	exceeded := false
 	for i, r := range d.results() {
@@ -46,7 +47,8 @@ func (l *Limiter) reportShadows(d *decision, req *Request) {
 	}
 }
 
-// reportShadows gives the slots back if Observe panics, since the caller then gets no Permit.
+// reportShadows is Limiter.reportShadows for a request that holds slots. If Observe panics the caller
+// never gets the Permit, so it is released here.
 func (p *Permit) reportShadows(req *Request) {
 	reported := false
 	defer func() {
@@ -58,6 +60,7 @@ func (p *Permit) reportShadows(req *Request) {
 	reported = true
 }
 
+// reportHealth tells Observe that the Store has gone down or, if cause is nil, that it is back.
 func (l *Limiter) reportHealth(cause error) {
 	kind := StoreDown
 	if cause == nil {

@@ -16,14 +16,14 @@ import (
 // A Limiter checks a policy for each key. It is safe for concurrent use.
 type Limiter struct {
 	plans   atomic.Pointer[compiledPlans]
-	table   *memory.Table // the state, or with a backend its local copy; and the counters
+	table   *memory.Table // the counters and every key's state; with a Store, a local copy of it
 	backend store.Backend // nil without a Store
 	observe func(Event)
 	name    string
 	maxWait time.Duration
 
-	updating      sync.Mutex
-	queues        waitQueues
+	updating      sync.Mutex // held while plans is replaced
+	queues        waitQueues // the callers that are waiting in this process
 	shadowRefused atomic.Uint64
 }
 
@@ -105,7 +105,7 @@ func (l *Limiter) Acquire(ctx context.Context, req Request) (p Permit, err error
 	if plan.all.HasShadow {
 		p.reportShadows(&req)
 	}
-	return // naming p would be a copy to go vet
+	return // bare, because go vet reports "return p, nil" as copying a Permit
 }
 
 // Allow reports whether one request for the key may go ahead now, and charges it if so. It never
@@ -123,6 +123,7 @@ func (l *Limiter) Allow(ctx context.Context, key string) bool {
 	return l.allow(ctx, key, plan)
 }
 
+// allow is Allow off the fast path.
 func (l *Limiter) allow(ctx context.Context, key string, plan *plan) bool {
 	d := decision{key: l.table.Key(key), cost: 1}
 	var admitted bool

@@ -65,6 +65,8 @@ func isOption(word string) bool {
 	return slices.Contains([]string{"burst", "queue", "aligned", "shadow"}, strings.ToLower(word))
 }
 
+// parseLimit reads one limit: an optional kind, an amount, and options. The word shadow may also come
+// first.
 func parseLimit(words []string) (Limit, error) {
 	if strings.EqualFold(words[0], "shadow") && len(words) > 1 {
 		words = append(words[1:], words[0])

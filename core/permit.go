@@ -12,13 +12,14 @@ type Permit struct {
 	_ noCopy
 	decision
 	limiter *Limiter        // nil once released
-	queued  *queuedDecision // nil unless the caller queued; decision then has the policy's other limits
-	slot    *shed.Slot      // a Shedder's permit has only this
-	delta   int64           // the true cost, less what was charged
-	freed   bool
+	queued  *queuedDecision // nil unless the caller waited in a wait queue
+	slot    *shed.Slot      // set in a Shedder's permit, which has no other field
+	delta   int64           // the cost given to SetCost, minus what was charged
+	freed   bool            // the semaphore slots have been given back
 }
 
-// queuedDecision is the decision on a policy's queued limit, which was made after those on the others.
+// A queuedDecision is the decision of the limit that a caller waited for. Such a caller is charged in
+// two steps (see queue.go), and the Permit's own decision covers only the policy's other limits.
 type queuedDecision struct {
 	decision
 	index int // of the limit in the policy
@@ -68,6 +69,7 @@ func (p *Permit) ReleaseSlots() {
 	}
 }
 
+// settle adds delta to the permit's charge, and frees its slots the first time that it is called.
 func (p *Permit) settle(delta int64) {
 	p.limiter.settle(&p.decision, delta, !p.freed)
 	if p.queued != nil {

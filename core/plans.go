@@ -9,29 +9,41 @@ import (
 	"github.com/sluice/sluice/core/internal/limits"
 )
 
-// A compiledPlans is a limiter's policies, ready for use. Update replaces it whole.
+// This file compiles a limiter's policies into the form that requests use, names their limits, and
+// swaps them on Update. A limit's shape, which decides what usage carries over, is everything about it
+// but its numbers: see limits.Params.Shape.
+
+// compiledPlans holds all of a limiter's policies. It never changes, so requests read it without a
+// lock; Update replaces it whole.
 type compiledPlans struct {
-	fallback   *plan
-	byName     map[string]*plan
+	fallback   *plan                       // from Config.Policy
+	byName     map[string]*plan            // from Config.Plans; nil if there are none
 	shapes     map[string]*limits.Compiled // one limit of each shape
-	unsuffixed string                      // the shape that goes by the limiter's name alone
+	unsuffixed string                      // see unsuffixedShape
 }
 
-// A plan is one policy, ready for use.
+// A plan is one compiled policy.
 type plan struct {
 	policy   Policy
 	all      *limits.Set
 	queue    *queuePlan // nil if no limit has a queue
-	fastPath bool       // it is one enforced token bucket with no queue, in memory
+	fastPath bool       // memory.Table.TakeTokens can decide it: one token bucket, and no Store
 }
 
-// A queuePlan is a policy in the parts that a waiting caller takes one by one.
+// A queuePlan splits a policy that has a queue into the sets that a waiting caller takes one after
+// another: see queue.go.
 type queuePlan struct {
-	limit                     *limits.Compiled
-	index                     int         // of limit in the policy
-	queueSlot, others, queued *limits.Set // a semaphore's queueSlot is among the others
+	limit *limits.Compiled // the one that has the queue
+	index int              // of that limit in the policy
+
+	// queueSlot is the hidden semaphore that bounds the queue. If limit is itself a semaphore, the
+	// permit keeps its queue slot until Release, so that semaphore is in others and this set is empty.
+	queueSlot *limits.Set
+	others    *limits.Set // the policy without limit
+	queued    *limits.Set // limit alone
 }
 
+// find returns the named plan, or the fallback if there is no such plan.
 func (cp *compiledPlans) find(name string) *plan {
 	if cp.byName != nil {
 		if p, ok := cp.byName[name]; ok {
@@ -58,8 +70,10 @@ func validatePlans(policy Policy, plans Plans) error {
 	return nil
 }
 
-// unsuffixedShape returns the shape of limit that goes by the limiter's name alone, or "". It is that of the
-// policy's only enforced limit, unless that would rename a limit which an update keeps.
+// unsuffixedShape returns the shape whose Usage.Name is just the limiter's name, "api" and not
+// "api-token-1s", or "" if no shape's is. An update must not rename a limit that it keeps. So the old
+// choice stands while any policy still has that shape. Otherwise the choice is the default policy's
+// only enforced limit, unless that limit already had a name with a suffix.
 func unsuffixedShape(old *compiledPlans, policy Policy, plans Plans) string {
 	all := slices.Concat(append(slices.Collect(maps.Values(plans)), policy)...)
 	if slices.ContainsFunc(all, func(l Limit) bool { return l.params.Shape() == old.unsuffixed }) {
@@ -72,6 +86,7 @@ func unsuffixedShape(old *compiledPlans, policy Policy, plans Plans) string {
 	return enforced[0].params.Shape()
 }
 
+// usageName returns the Usage.Name of a limit.
 func (cp *compiledPlans) usageName(limiter string, l Limit) string {
 	if shape := l.params.Shape(); shape != cp.unsuffixed {
 		return limiter + "-" + shape
@@ -79,6 +94,9 @@ func (cp *compiledPlans) usageName(limiter string, l Limit) string {
 	return limiter
 }
 
+// compilePlans compiles policies that have been validated. local says that the limiter has no Store,
+// and old is what the result will replace. Equal limits share one limits.Compiled, which the memory
+// table compares by pointer to see whether a key's numbers have changed.
 func compilePlans(name string, local bool, old *compiledPlans, policy Policy, plans Plans) *compiledPlans {
 	cp := &compiledPlans{unsuffixed: unsuffixedShape(old, policy, plans), shapes: map[string]*limits.Compiled{}}
 	compiled := map[Limit]*limits.Compiled{}

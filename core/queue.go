@@ -9,21 +9,42 @@ import (
 	"github.com/sluice/sluice/core/internal/memory"
 )
 
-// There are two ways to wait. A leaky bucket books a slot, and the caller sleeps until it comes. For
-// any other limit the caller stands in a line and, once first, asks the store until it is admitted.
-// Nothing is booked ahead there, so a caller that leaves cannot let two others through at once.
+// This file makes a caller wait when its policy has a limit with a queue. There are two ways to wait.
+//
+// A leaky bucket admits the caller at once and books a time for it. The caller sleeps until then.
+//
+// Any other limit books nothing ahead, so a caller that leaves cannot let two others through together.
+// The caller joins its key's wait queue (waitqueue.go), and only the first waiter asks the store:
+//
+//	try the whole policy, unless others wait --> admitted, or refused if waiting cannot help
+//	  | only the queued limit is in the way
+//	  v
+//	take a queue slot, join the wait queue ----> refused if it is full or the wait is too long
+//	  |
+//	  v
+//	charge the policy's other limits ----------> refused if one of them refuses
+//	  |
+//	  v
+//	sleep until first and woken ---------------> out of time, context ended, or Update removed the
+//	  |       ^                                  limit: the other limits are refunded
+//	  v       | not yet
+//	ask for the queued limit ------------------> admitted
+//
+// A caller whose limit was removed starts again from the top, under the new policy.
 
-// sharedPoll is how often the first in line asks a Store for a slot that another process may free.
+// sharedPoll is how often the first waiter asks a Store for a semaphore's slot. Another process may
+// free one, and cannot wake the waiter.
 const sharedPoll = 10 * time.Millisecond
 
 // errPolicyChanged ends a wait for a limit that an update has taken away.
 var errPolicyChanged = errors.New("the policy changed")
 
-// takeOrWait decides a request whose policy has a queue. If it is refused, p's decision says why.
+// takeOrWait decides a request whose policy has a queue, waiting up to maxWait, and counts the
+// outcome. If the request is refused, p's decision says why.
 func (l *Limiter) takeOrWait(ctx context.Context, p *Permit, req *Request, plan *plan, maxWait time.Duration) (admitted bool, err error) {
 	q := plan.queue
 	switch {
-	case q == nil: // an update took it away
+	case q == nil: // starting again after an update that removed the queue
 		admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, 0, memory.Charge)
 	case q.limit.Paces():
 		if admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, waitBudget(ctx, maxWait), memory.Charge); admitted {
@@ -42,7 +63,8 @@ func (l *Limiter) takeOrWait(ctx context.Context, p *Permit, req *Request, plan 
 	return admitted, err
 }
 
-// waitBudget returns the longest that the caller may be made to wait.
+// waitBudget returns the longest that the caller may be made to wait, in nanoseconds: maxWait, or less
+// if the context's deadline is sooner.
 func waitBudget(ctx context.Context, maxWait time.Duration) int64 {
 	if deadline, ok := ctx.Deadline(); ok {
 		maxWait = min(maxWait, time.Until(deadline)-1) // a turn that comes at the deadline is too late
@@ -50,7 +72,8 @@ func waitBudget(ctx context.Context, maxWait time.Duration) int64 {
 	return int64(max(maxWait, 0))
 }
 
-// takeUnlessWaiters is take for a plan with a queue. It refuses a caller that would pass those who wait.
+// takeUnlessWaiters is take, without waiting, for a plan with a queue. While others wait for the key
+// it charges nothing and refuses, so that a newcomer cannot overtake them.
 func (l *Limiter) takeUnlessWaiters(ctx context.Context, d *decision, key string, plan *plan) (bool, error) {
 	q, mode := plan.queue, memory.Charge
 	firstCost := l.queues.firstCost(d.key)
@@ -61,19 +84,22 @@ func (l *Limiter) takeUnlessWaiters(ctx context.Context, d *decision, key string
 	if err != nil || admitted && mode == memory.Charge {
 		return admitted, err
 	}
-	// If the queue is full, there is room again when its first caller is through.
+	// A caller that is refused because of the waiters, or of a full queue, is told to retry when the
+	// first waiter should have been admitted.
 	if r := &d.results()[q.index]; r.Wait != limits.Never && (mode == memory.Peek || d.queueFull()) {
 		r.Wait = q.limit.RetryBehind(r, firstCost)
 	}
 	return false, nil
 }
 
+// queueFull reports whether the hidden semaphore that bounds the queue refused the request.
 func (d *decision) queueFull() bool {
 	hidden := d.results()[d.set.Visible:]
 	return len(hidden) > 0 && hidden[0].Wait > 0
 }
 
-// refusedOnlyBy reports whether waiting for the policy's i-th limit is all that the decision needs.
+// refusedOnlyBy reports whether waiting for the policy's i-th limit can get the request admitted: that
+// limit can hold the cost, and no other enforced limit refused.
 func (d *decision) refusedOnlyBy(i int) bool {
 	for j, r := range d.results() {
 		if r.Wait == limits.Never && j == i || r.Wait > 0 && j != i && !d.set.Limits[j].Shadow {
@@ -83,6 +109,8 @@ func (d *decision) refusedOnlyBy(i int) bool {
 	return true
 }
 
+// waitForSlot sleeps until the time that a leaky bucket booked for the admitted decision. If the
+// context ends first, it cancels the decision.
 func (l *Limiter) waitForSlot(ctx context.Context, d *decision, q *queuePlan) error {
 	delay := q.limit.Delay(&d.results()[q.index], d.cost)
 	if delay <= 0 {
@@ -97,11 +125,13 @@ func (l *Limiter) waitForSlot(ctx context.Context, d *decision, q *queuePlan) er
 	}
 }
 
-// waitInQueue queues a caller whose decision was refused by the queued limit alone.
+// waitInQueue takes a caller that only the queued limit refused through the rest of the diagram above.
+// If it is admitted, p holds two decisions: one for the other limits and one for the queued limit. If
+// it is refused, p's decision says why.
 func (l *Limiter) waitInQueue(ctx context.Context, p *Permit, req *Request, q *queuePlan, giveUpAt time.Time) (bool, error) {
 	refused := &p.results()[q.index]
 
-	// The places in the queue are a semaphore in the store, so their number holds across processes.
+	// The queue's length is bounded by a semaphore in the store, so the bound holds across processes.
 	queueSlot := decision{key: p.key, cost: 1}
 	if ok, err := l.take(ctx, &queueSlot, req.Key, q.queueSlot, 0, memory.Charge); !ok {
 		return false, err
@@ -111,12 +141,14 @@ func (l *Limiter) waitInQueue(ctx context.Context, p *Permit, req *Request, q *q
 	w, queueCost := l.queues.join(p.key, p.cost)
 	defer l.queues.leave(w)
 	if q.limit.IsRate() {
+		// A rate's wait can be worked out, so refuse now if it is too long. The retry time is when the
+		// wait would fit the budget.
 		wait := max(q.limit.QueueWait(refused, queueCost), refused.Wait)
 		if late := wait - waitBudget(ctx, time.Until(giveUpAt)); late > 0 {
 			refused.Wait = late
 			return false, nil
 		}
-		giveUpAt = giveUpAt.Add(time.Nanosecond) // lets in all whose turn comes exactly at MaxWait
+		giveUpAt = giveUpAt.Add(time.Nanosecond) // so that a turn at exactly MaxWait beats the timeout
 	}
 
 	others := decision{key: p.key, cost: p.cost}
@@ -132,7 +164,7 @@ func (l *Limiter) waitInQueue(ctx context.Context, p *Permit, req *Request, q *q
 		l.cancel(&others)
 		if err == nil && turn.set == q.queued {
 			*refused = turn.results()[0]
-		} else if err == nil && turn.set != nil { // the limit was updated
+		} else if err == nil && turn.set != nil { // an update replaced the limit, so report the new one
 			p.decision = turn.decision
 		}
 		return false, err
@@ -141,8 +173,8 @@ func (l *Limiter) waitInQueue(ctx context.Context, p *Permit, req *Request, q *q
 	return true, nil
 }
 
-// awaitTurn asks for the queued limit whenever w is first and the answer may have changed, until it
-// is admitted or out of time.
+// awaitTurn asks the store for the queued limit each time that w is the first waiter and the answer
+// may have changed, until the request is admitted or out of time. The latest answer is left in d.
 func (l *Limiter) awaitTurn(ctx context.Context, w *waiter, d *decision, req *Request, q *queuePlan, giveUpAt time.Time) (bool, error) {
 	timeout := time.NewTimer(time.Until(giveUpAt))
 	defer timeout.Stop()

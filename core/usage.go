@@ -28,7 +28,8 @@ func (d *decision) usage(i int) (u Usage) {
 	return u
 }
 
-// readUsage fills u in place: a Usage is large enough for copies to show in a request's time.
+// readUsage sets u to the key's use of the decision's i-th limit. It fills u in place because a Usage
+// is large enough for copies to show in a request's time.
 func (d *decision) readUsage(u *Usage, i int) {
 	limit, result := d.set.Limits[i], &d.results()[i]
 	remaining, refillAfter := limit.Remaining(result)
@@ -46,6 +47,8 @@ func (d *decision) appendUsages(dst []Usage) []Usage {
 	return dst
 }
 
+// compareTightness puts the limit that is closest to refusing first: enforced before shadow, then the
+// least remaining, then the latest to reset.
 func compareTightness(a, b Usage) int {
 	switch {
 	case a.Limit.IsShadow() == b.Limit.IsShadow():

@@ -9,23 +9,27 @@ import (
 	"github.com/sluice/sluice/core/internal/memory"
 )
 
-// waitQueues keeps this process's waiting callers in order, one waitQueue for each key. It is striped so that
-// one key's waitQueue does not make every other key take a lock.
+// This file keeps the callers that wait in this process in order of arrival, and wakes the first of
+// them. It knows nothing of limits: queue.go says what a woken caller does.
+
+// waitQueues holds one waitQueue for each key that has waiters. Keys are spread over stripes, each
+// with its own lock, so that one key's waiters do not make every other key take a lock.
 type waitQueues [32]queueStripe
 
 type queueStripe struct {
-	waiters atomic.Int32
+	waiters atomic.Int32 // in the whole stripe; lets a request skip the lock when nobody waits
 	mu      sync.Mutex
 	byKey   map[memory.Key]*waitQueue
 }
 
+// A waitQueue is one key's waiters, oldest first. It is never empty.
 type waitQueue struct {
 	waiters list.List // of *waiter
-	cost    int64     // of them all
+	cost    int64     // the sum of the waiters' costs
 }
 
-// A waiter is a caller in a waitQueue. Only the first asks the store; it is woken when it becomes first,
-// and when the answer may have changed.
+// A waiter is a caller in a waitQueue. Only the first waiter asks the store. It is woken when it
+// becomes first, and whenever the store's answer may have changed.
 type waiter struct {
 	key     memory.Key
 	cost    int64
@@ -58,7 +62,8 @@ func (qs *waitQueues) firstCost(key memory.Key) int64 {
 	return 0
 }
 
-// join puts a caller at the end of the key's waitQueue, and returns the cost of the waitQueue with it.
+// join adds a caller to the end of the key's queue. It returns the total cost of the queue, the new
+// waiter's included. The caller must call leave.
 func (qs *waitQueues) join(key memory.Key, cost int64) (w *waiter, queueCost int64) {
 	w = &waiter{key: key, woken: make(chan struct{}, 1)}
 	s := qs.stripe(key)
@@ -80,6 +85,7 @@ func (qs *waitQueues) join(key memory.Key, cost int64) (w *waiter, queueCost int
 	return w, q.cost
 }
 
+// leave removes w and, if w was first, wakes the next waiter.
 func (qs *waitQueues) leave(w *waiter) {
 	s := qs.stripe(w.key)
 	s.mu.Lock()
@@ -96,6 +102,7 @@ func (qs *waitQueues) leave(w *waiter) {
 	}
 }
 
+// wake wakes the key's first waiter, if it has one.
 func (qs *waitQueues) wake(key memory.Key) {
 	s := qs.stripe(key)
 	if s.waiters.Load() == 0 {
@@ -108,6 +115,7 @@ func (qs *waitQueues) wake(key memory.Key) {
 	}
 }
 
+// wakeAll wakes the first waiter of every key.
 func (qs *waitQueues) wakeAll() {
 	for i := range qs {
 		s := &qs[i]

@@ -6,23 +6,28 @@ import (
 	"time"
 )
 
-// A Compiled is a valid limit, with what can be worked out ahead of any request. It never changes.
+// A Compiled is a valid limit, with all that can be worked out before any request. It never changes.
 type Compiled struct {
 	Params
-	Name    string // what users see it as
-	StateID string // what its state is stored under: the same for limits of one shape
-	Salt    uint64 // a hash of StateID, good within this process
-	Hidden  bool   // it is no limit of the user's, but bounds a queue
+	Name   string // the Usage.Name that users see
+	Hidden bool   // it is a QueueSemaphore, which users never see
 
-	// Uncapped is what a bucket's state is stored under when a smaller one has capped it. Its StateID has the
-	// numbers too, and its ShapeID, like that of any other Compiled, is the StateID without them.
+	// StateID is the name that a key's State is stored under. Limits of one shape have the same, which
+	// is how usage carries over when the numbers change.
+	StateID string
+	// ShapeID is StateID, except in an Uncapped, where it is the StateID of the bucket that it belongs to.
+	ShapeID string
+	// Salt is a hash of StateID, valid within this process.
+	Salt uint64
+	// Uncapped is this bucket again, with its numbers added to the StateID. When a key moves to a smaller
+	// bucket, which caps its usage, the usage from before is stored under Uncapped in case the key comes
+	// back. It is nil for other kinds.
 	Uncapped *Compiled
-	ShapeID  string
 
-	perToken, whenEmpty Span    // buckets: the time that one token takes, and that all of them take
-	period              int64   // buckets: the time that N tokens take
+	perToken, whenEmpty Span    // buckets: the backlog that one token adds, and that of an empty bucket
+	period              int64   // buckets: the time that N tokens take to come back
 	capacity            int64   // Params.Capacity
-	fractionScale       float64 // turns a backlog or a count into a share of the capacity
+	fractionScale       float64 // turns a backlog or a count into a fraction of the capacity
 }
 
 var saltSeed = maphash.MakeSeed()
@@ -30,9 +35,10 @@ var saltSeed = maphash.MakeSeed()
 // Compile prepares a limit that has passed Validate.
 func Compile(p Params, name string) *Compiled { return compile(p, name, p.Shape()) }
 
-// QueueSemaphore returns the semaphore that bounds the limit's queue. For a rate, a caller holds a place while
-// it waits. For a semaphore, every caller holds one from arrival to release: counting waiters alone
-// would refuse a caller that fits, in the moment before a waiter takes up a freed slot.
+// QueueSemaphore returns the hidden semaphore that bounds the limit's queue. If the limit is a rate, a
+// caller holds one of its slots while it waits. If the limit is a semaphore, every caller holds one
+// from arrival to release: counting only waiters would refuse a caller that fits, in the moment
+// between a permit's release and a waiter taking its slot.
 func (c *Compiled) QueueSemaphore() *Compiled {
 	slots := c.Queue
 	if c.HoldsSlots() {
@@ -49,6 +55,7 @@ func compile(p Params, name, id string) *Compiled {
 	if p.IsBucket() {
 		c.period = int64(p.Per)
 		if p.Paces() {
+			// Round up, so that the interval between requests is a whole number of nanoseconds.
 			c.period = (c.period + p.N - 1) / p.N * p.N
 		}
 		c.perToken, c.whenEmpty = c.timeFor(1), c.timeFor(c.capacity)
@@ -63,10 +70,10 @@ func compile(p Params, name, id string) *Compiled {
 
 // A Set is limits that are decided together: all pass, or none is charged.
 type Set struct {
-	Limits       []*Compiled // any that is hidden comes last
+	Limits       []*Compiled // a hidden one, if any, is last
 	Visible      int         // how many are not hidden
 	HasSemaphore bool        // one of them is a semaphore
-	HasShadow    bool        // one of them is a shadow
+	HasShadow    bool        // one of them is a shadow limit
 }
 
 // NewSet returns the set of the given limits.

@@ -2,6 +2,9 @@ package limits
 
 import "time"
 
+// A fixed window's State is the cost charged so far and the time at which the window ends. This file
+// works out that end, which for an aligned window depends on a time zone and its clock changes.
+
 // window returns the length of a fixed window that opens now.
 func (c *Compiled) window() int64 {
 	if !c.Aligned {
@@ -25,8 +28,9 @@ func (c *Compiled) WindowEnd(t time.Time) time.Time {
 	for {
 		end := t.Add(target - clock)
 		_, change := t.ZoneBounds()
-		// ZoneBounds gives a change that is not ahead on the last day of a leap year, and none for a
-		// fixed zone. When clocks go back, an hourly window repeats with the hour and a longer one stretches.
+		// The end stands if no clock change comes before it. ZoneBounds gives no change for a fixed zone,
+		// and one that is not after t on the last day of a leap year. If the clocks go back exactly at the
+		// end, a window of up to an hour ends there, and a longer one runs on through the repeated time.
 		if !change.After(t) || end.Before(change) || end.Equal(change) && c.Per <= time.Hour {
 			return end
 		}

@@ -6,9 +6,12 @@ import (
 	"go.uber.org/ratelimit"
 )
 
-// A leaky bucket hands out evenly spaced slots. Its State's Until is the next free slot, so its
-// backlog is both a newcomer's wait and the length of the queue.
+// A leaky bucket gives each request a slot: a time at which it may start, evenly spaced from the
+// others. The State's Until is the next free slot. So the backlog (see tokenbucket.go) is how long a
+// new request would sleep, and also measures how full the queue is.
 
+// leakyWait returns how long until the queue has room for the cost and the caller's sleep would fit
+// its waitBudget. A shadow limit makes nobody sleep, so only the room counts.
 func (c *Compiled) leakyWait(backlog Span, cost, waitBudget int64) int64 {
 	wait := c.bucketWait(backlog, cost)
 	if c.Shadow {
@@ -22,8 +25,8 @@ func (c *Compiled) Delay(r *Result, cost int64) time.Duration {
 	return time.Duration(r.ResetAfter - c.TimeFor(cost).Ns)
 }
 
-// takeSlots books as many slots as the cost. A key needs no pacer until somebody has to wait, so a
-// flood of one-off keys allocates none.
+// takeSlots books one slot for each unit of cost. A key gets a pacer only once a request has to wait,
+// so a flood of one-off keys allocates none.
 func (c *Compiled) takeSlots(st *State, now, cost int64) {
 	first := now
 	if st.Until > now {
@@ -35,12 +38,12 @@ func (c *Compiled) takeSlots(st *State, now, cost int64) {
 	st.setBacklog(now, Span{Ns: first - now + c.TimeFor(cost).Ns})
 }
 
-// A pacer draws slots from go.uber.org/ratelimit. Take would sleep until the slot and cannot be
-// cancelled, so the pacer is also its Clock, one whose Sleep returns at once. The caller does the
-// waiting, with its context.
+// A pacer gets slots from go.uber.org/ratelimit. That library's Take sleeps until the slot and cannot
+// be cancelled, so the pacer also acts as its Clock, with a Sleep that returns at once. The request
+// then does its own sleeping, and can watch its context.
 type pacer struct {
 	limiter        ratelimit.Limiter
-	interval, last int64 // last is the latest slot that the limiter knows of
+	interval, last int64 // last is the latest slot that limiter has given out
 	now            int64
 }
 
@@ -50,17 +53,18 @@ const clockOffset = int64(maxPeriod) + 1
 func (p *pacer) Now() time.Time      { return time.Unix(0, p.now+clockOffset) }
 func (p *pacer) Sleep(time.Duration) {}
 
-// take returns the next slot of a schedule that is booked until the given time.
+// take returns the next slot, given that the State is booked up to the time booked. The State is the
+// authority: the library's limiter is first brought into step with it.
 func (p *pacer) take(now, booked, interval int64) int64 {
 	previous := booked - interval
 	switch {
 	case p.interval != interval || previous < p.last+interval && previous != p.last:
-		// The limiter can neither change its rate nor go back.
+		// A ratelimit.Limiter can neither change its rate nor go back in time, so start a new one.
 		p.limiter = ratelimit.New(1, ratelimit.Per(time.Duration(interval)), ratelimit.WithoutSlack, ratelimit.WithClock(p))
 		p.interval = interval
 		p.takeAt(previous)
 	case previous != p.last:
-		p.takeAt(previous) // catches up with slots booked without it, in one step however many
+		p.takeAt(previous) // skips the slots that were booked without the pacer
 	}
 	return p.takeAt(now)
 }

@@ -1,7 +1,9 @@
 // Package limits is the arithmetic of every kind of limit, shared by the stores.
 //
-// It takes no lock and keeps nothing: a store holds a [State] for each key and limit, and passes it
-// to the methods of a [Compiled] with the time. Times are nanoseconds on the store's clock.
+// [Params] is a limit as the user wrote it, and [Compile] turns it into a [Compiled]. The package
+// takes no lock and remembers nothing: a store holds a [State] for each key and limit, and passes it
+// to the methods of a Compiled with the time. A request's outcome under one limit is a [Result]. Times
+// are nanoseconds on the store's clock.
 package limits
 
 import (
@@ -18,19 +20,20 @@ const (
 	MaxN = 1_000_000_000_000
 	// MaxCount bounds State.Count, debt included, so that it fits 40 bits.
 	MaxCount = 1<<40 - 1
-	// MaxBacklog bounds how far ahead a bucket can be charged, debt included. Two such spans and a
-	// clock result add up within an int64; in microseconds they are exact in a float64.
+	// MaxBacklog bounds how far ahead a bucket can be charged, debt included. Two such spans and the
+	// present time add up within an int64; in microseconds they are exact in a float64.
 	MaxBacklog = int64(100 * year)
 
 	maxPeriod = 10 * year
-	// A leaky bucket's interval is rounded up to whole nanoseconds: at most 0.1% of this.
+	// minInterval is the least time between a leaky bucket's requests. The interval is rounded up to
+	// whole nanoseconds, and this keeps the error within 0.1%.
 	minInterval = time.Microsecond
 )
 
 // Never is the wait of a request that waiting cannot help.
 const Never = math.MaxInt64
 
-// A Params is a limit as the user wrote it.
+// Params is a limit as the user wrote it: the contents of a core.Limit. It may be invalid.
 type Params struct {
 	N, Burst, Queue int64
 	Per             time.Duration

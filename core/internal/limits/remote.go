@@ -1,9 +1,11 @@
 package limits
 
-// What follows is for a store that changes states somewhere else, where it must be told numbers in
-// place of calling methods, and that is sent back only the last state of several.
+// These methods serve a store that changes states elsewhere, as Redis does in Lua. That code cannot
+// call Wait or Charge, so it is sent thresholds to compare with. It returns one final state for a
+// whole batch of requests, from which each request's Result is worked out.
 
-// MaxBacklogFor returns the longest backlog at which a bucket admits the cost, and false if none does.
+// MaxBacklogFor returns the longest backlog at which a bucket admits the cost, and false if the cost
+// is more than the bucket holds.
 func (c *Compiled) MaxBacklogFor(cost, waitBudget int64) (Span, bool) {
 	room := c.sub(c.whenEmpty, c.TimeFor(cost))
 	if c.Paces() && !c.Shadow && waitBudget < room.Ns {
@@ -12,7 +14,8 @@ func (c *Compiled) MaxBacklogFor(cost, waitBudget int64) (Span, bool) {
 	return room, cost <= c.capacity
 }
 
-// ExactBelow returns the count below which a sliding window merges no records.
+// ExactBelow returns the count below which a sliding window logs each admission separately: see
+// MergeInterval.
 func (c *Compiled) ExactBelow() int64 {
 	if c.N > exactUpTo {
 		return 0
@@ -20,7 +23,8 @@ func (c *Compiled) ExactBelow() int64 {
 	return exactUpTo
 }
 
-// WithNumbers returns the bucket of the same shape that has these numbers, or an error if there is none.
+// WithNumbers returns this bucket with another rate and capacity, such as those that a stored state
+// was last used under. It fails if they do not make a valid limit.
 func (c *Compiled) WithNumbers(n, capacity int64) (*Compiled, error) {
 	if n == c.N && capacity == c.capacity {
 		return c, nil
@@ -37,7 +41,8 @@ func (c *Compiled) WithNumbers(n, capacity int64) (*Compiled, error) {
 	return compile(p, c.Name, c.StateID), nil
 }
 
-// Rewind turns a result into that from before the last few charges, all of one cost and one instant.
+// Rewind takes the last few charges back out of r, to give the Result that an earlier request of a
+// batch would have had. The charges all had this cost and were made at one instant.
 func (c *Compiled) Rewind(r *Result, charges, cost int64) {
 	switch {
 	case charges == 0:

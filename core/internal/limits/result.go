@@ -1,15 +1,16 @@
 package limits
 
-// A Result is a State as one request left it. What users ask of it is worked out only if they
-// ask. Its times count from the moment of the decision.
+// A Result is one limit's part of a decision: whether it refused the request, and the State that the
+// request left. It is cheap to fill; figures such as Remaining are worked out from it only if a user
+// asks. Its times are nanoseconds from the moment of the decision.
 type Result struct {
-	Wait        int64 // above 0 if this limit refused the request, and so was not charged
+	Wait        int64 // until the request would fit; above 0 if this limit refused it, and so was not charged
 	ResetAfter  int64 // until the limit is unused again
 	Count       int64 // State.Count
-	RefillAfter int64 // windows: until more remains
+	RefillAfter int64 // windows only: until some of the count expires and more can be admitted
 }
 
-// FillResult fills r, all but its Wait, from the state.
+// FillResult sets every field of r but Wait from the state.
 func (c *Compiled) FillResult(r *Result, st *State, now int64) {
 	r.ResetAfter, r.Count, r.RefillAfter = st.Until-now, st.Count, st.Until-now
 	switch {
@@ -34,8 +35,9 @@ func (c *Compiled) Remaining(r *Result) (remaining, growsAfter int64) {
 	return remaining, c.bucketWait(r.backlog(), remaining+1)
 }
 
-// QueueWait returns the least time that it takes to admit, one after another, requests whose costs
-// add up to total. For a token bucket it is exact; for a semaphore, unknown and so 0.
+// QueueWait returns the least time that the limit needs to admit a queue of requests whose costs add
+// up to total. It is exact for a token bucket and a lower bound for a window. For a semaphore it is
+// unknown, and so 0.
 func (c *Compiled) QueueWait(r *Result, total int64) int64 {
 	if c.Kind == Token {
 		return c.bucketWait(r.backlog(), total)
@@ -47,7 +49,8 @@ func (c *Compiled) QueueWait(r *Result, total int64) int64 {
 	return r.RefillAfter + min((short-1)/c.N, MaxBacklog/int64(c.Per))*int64(c.Per)
 }
 
-// RetryBehind returns the time, above 0, to tell those who wait behind a request of the given cost.
+// RetryBehind returns the retry time, always above 0, for a caller that is refused because others are
+// queued. cost is that of the first waiter.
 func (c *Compiled) RetryBehind(r *Result, cost int64) int64 {
 	if c.HoldsSlots() {
 		return semaphoreWait

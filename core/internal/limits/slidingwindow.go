@@ -2,19 +2,20 @@ package limits
 
 import "slices"
 
-// A sliding window logs when each admission stops counting. A large one merges admissions that are
-// close together and keeps the later time, so it may refuse a little early but never admits too many.
+// A sliding window keeps a log of when each admitted cost stops counting. To bound the log, a large
+// window merges admissions that are close together and keeps the later time. So it may refuse a little
+// early, but never admits too many.
 
 const (
 	exactUpTo  = 32 // the largest window that logs every admission
 	resolution = 30 // a larger one keeps one record for each 1/30 of its period
 )
 
-// A Record is cost that counts until a time.
+// A Record is one line of the log: Cost counts against the window until the time Until.
 type Record struct{ Until, Cost int64 }
 
-// MergeInterval returns the length of the stretches of time, counted from the clock's zero, within which
-// a sliding window merges its records.
+// MergeInterval returns the length of the intervals, counted from the clock's zero, within which a
+// window with this count merges its records. It is 1 nanosecond while the window is exact.
 func (c *Compiled) MergeInterval(count int64) int64 {
 	if c.N <= exactUpTo && count < exactUpTo {
 		return 1
@@ -53,6 +54,7 @@ func (st *State) freedAt(cost int64) int64 {
 	return st.Until
 }
 
+// record adds an admission to the log, merging it with the last record if both expire in one interval.
 func (c *Compiled) record(st *State, now, cost int64) {
 	if st.Extra == nil {
 		st.Extra = new(Extra)
@@ -67,7 +69,8 @@ func (c *Compiled) record(st *State, now, cost int64) {
 	st.Count += cost
 }
 
-// unrecord takes cost out of the record that it went into, which may since have grown later.
+// unrecord refunds cost from the record that was charged. Merging may since have moved that record's
+// time later than chargedUntil, by less than one MergeInterval.
 func (c *Compiled) unrecord(st *State, now, cost, chargedUntil int64) {
 	log := st.log()
 	i := slices.IndexFunc(log, func(r Record) bool { return r.Until >= chargedUntil })

@@ -2,24 +2,28 @@ package limits
 
 import "math"
 
+// This file chooses the arithmetic for a limit's kind. To decide a request, a store calls Advance,
+// then Wait, then Charge if no limit of the policy has a wait, and then FillResult.
+
 // A State is one key's use of one limit. The zero State is an unused limit.
 type State struct {
 	// Until is when the limit is unused again, and the state can be forgotten.
 	Until int64
-	// Count is the cost within a window, the permits that hold a semaphore, or the RoundedUp of a
-	// bucket's backlog.
+	// Count is the cost charged within a window, the number of a semaphore's slots that are held, or
+	// the RoundedUp of a bucket's backlog.
 	Count int64
-	// Extra is nil unless the kind needs more.
+	// Extra is nil unless the kind UsesExtra.
 	Extra *Extra
 }
 
-// Extra is the part of a State that needs pointers.
+// Extra is the part of a State that has pointers. It is separate so that a store can keep the rest
+// where the garbage collector need not look.
 type Extra struct {
 	Log   []Record // a sliding window's admissions, oldest first
 	pacer pacer
 }
 
-// Forever is the Until of a semaphore that has permits out.
+// Forever is the Until of a semaphore with slots held, which time alone never frees.
 const Forever = math.MaxInt64
 
 // Advance forgets what has expired by now. The other methods expect an advanced State.
@@ -32,8 +36,10 @@ func (c *Compiled) Advance(st *State, now int64) {
 	}
 }
 
-// CarryOver carries usage over from a limit of the same shape, and reports whether it had to be capped at
-// this one. Only buckets need it: their state is a time, which means another amount at another rate.
+// CarryOver converts a State that was last used under from, a limit of the same shape, to this limit's
+// numbers. It reports whether the usage was more than this limit holds, and so was capped. Only
+// buckets need converting: their state is a time, which stands for another number of tokens at another
+// rate.
 func (c *Compiled) CarryOver(st *State, from *Compiled, now int64) (capped bool) {
 	if !c.IsBucket() || from.N == c.N && from.capacity == c.capacity {
 		return false
@@ -46,8 +52,8 @@ func (c *Compiled) CarryOver(st *State, from *Compiled, now int64) (capped bool)
 	return capped
 }
 
-// Wait returns how long until the cost is admitted: 0 for now, or Never. A leaky bucket admits a
-// caller into its queue, but only if the turn comes within waitBudget.
+// Wait returns how long until the limit would admit the cost: 0 for now, or Never. A leaky bucket
+// admits a caller that must still sleep for its turn, but only if that comes within waitBudget.
 func (c *Compiled) Wait(st *State, now, cost, waitBudget int64) int64 {
 	switch {
 	case c.Kind == Semaphore:
@@ -90,9 +96,10 @@ func (c *Compiled) Charge(st *State, now, cost int64) {
 	}
 }
 
-// Amend changes an earlier charge by delta. The chargedUntil is the State's Until just after that
-// charge: it tells the window that was charged from later ones, and when a bucket had the tokens back
-// anyway. Without that, permits that are held long enough could be refunded into any size of burst.
+// Amend adds delta to an earlier charge. A negative delta is a refund, and applies only while that
+// charge still counts; otherwise permits that were held long enough could be refunded into a burst of
+// any size. chargedUntil is the State's Until just after the charge. It identifies the window that was
+// charged, or tells when a bucket had the tokens back anyway.
 func (c *Compiled) Amend(st *State, now, delta, chargedUntil int64) {
 	switch {
 	case !c.IsRate():
@@ -116,8 +123,8 @@ func (st *State) uncount(now, n int64) {
 	}
 }
 
-// UsedFraction returns roughly how much of the limit a State with these fields has used: 0 for none, 1
-// for all. The State need not be advanced.
+// UsedFraction returns roughly how much of the limit is used by a State with this Until and Count: 0
+// for none, 1 for all. The State need not be advanced.
 func (c *Compiled) UsedFraction(until, count, now int64) float64 {
 	switch {
 	case until <= now:

@@ -6,6 +6,8 @@ import (
 	"time"
 )
 
+// This file writes a limit as text: for people, and as the shape that names its stored state.
+
 // String returns the limit in the form that core.ParsePolicy reads.
 func (p Params) String() string {
 	text := p.Kind.String()
@@ -33,8 +35,8 @@ func (p Params) String() string {
 	return text
 }
 
-// Shape names what usage belongs to: everything about the limit but its numbers. It is part of the
-// format of stored state.
+// Shape names everything about the limit but its numbers, as in "fixed-1d-UTC". A key's usage belongs
+// to the shape, so it survives a change of numbers. The text is part of the format of stored state.
 func (p Params) Shape() string {
 	shape := p.Kind.String()
 	if p.IsRate() {

@@ -2,12 +2,14 @@ package limits
 
 import "math/bits"
 
-// A bucket is kept as its backlog: the time until it is full again. Taking tokens adds the time
-// that they need to come back, and a request fits while the backlog stays within that of an empty
-// bucket. So nothing has to be refilled, and time passing changes no state.
+// A bucket, token or leaky, is stored as its backlog: the time until it is full again. Taking tokens
+// adds the time that they need to come back, and a request fits if the backlog then is no more than
+// that of an empty bucket. So nothing has to be refilled, and time passing changes no state. This is
+// the generic cell rate algorithm (GCRA), in exact integers.
 
-// A Span is an exact length of time, Ns - RoundedUp/N nanoseconds, where N is the limit's number and
-// 0 <= RoundedUp < N. Keeping the fraction is what stops a rate such as 3 a second from drifting.
+// A Span is an exact length of time. Ns is the time rounded up to whole nanoseconds, and RoundedUp is
+// by how much, in ticks. A tick is 1/N of a nanosecond, where N is the limit's number, so 0 <=
+// RoundedUp < N. Keeping the fraction stops a rate such as 3 a second from drifting.
 type Span struct{ Ns, RoundedUp int64 }
 
 func (st *State) backlog(now int64) Span { return Span{st.Until - now, st.Count} }
@@ -31,7 +33,7 @@ func (c *Compiled) timeFor(tokens int64) Span {
 	return c.span(bits.Mul64(uint64(tokens), uint64(c.period)))
 }
 
-// span converts a 128-bit number of ticks, each 1/N of a nanosecond.
+// span converts a 128-bit number of ticks to a Span of at most MaxBacklog.
 func (c *Compiled) span(hi, lo uint64) Span {
 	if hi >= uint64(c.N) {
 		return Span{Ns: MaxBacklog}
@@ -74,11 +76,13 @@ func (c *Compiled) sub(a, b Span) Span {
 	return rest
 }
 
+// bucketWait returns how long until a bucket with this backlog has room for the cost.
 func (c *Compiled) bucketWait(backlog Span, cost int64) int64 {
 	return c.sub(c.add(backlog, c.TimeFor(cost)), c.whenEmpty).Ns
 }
 
-// TakeTokens is Wait, Charge and FillResult in one step, for a token bucket whose State has these fields.
+// TakeTokens is Wait, Charge and FillResult in one step, for a token bucket whose State has this Until
+// and Count. It stores nothing: the new backlog is in r's ResetAfter and Count.
 func (c *Compiled) TakeTokens(r *Result, until, count, now, cost int64) {
 	var backlog Span
 	if until > now {
@@ -103,11 +107,13 @@ func (c *Compiled) tokensIn(backlog Span) int64 {
 	return int64(tokens + min(rest, 1))
 }
 
-// rescale converts a backlog built up at fromN per period. A token is as many ticks at any rate.
+// rescale converts a backlog that was built up at fromN per period to the same number of tokens at
+// this limit's rate. The number of ticks stays the same, since at any N a token takes as many ticks as
+// the period has nanoseconds.
 func (c *Compiled) rescale(backlog Span, fromN int64) Span {
 	backlog = c.span(backlog.ticks(fromN))
 	if c.Paces() {
-		backlog.RoundedUp = 0 // its slots fall on whole nanoseconds
+		backlog.RoundedUp = 0 // a leaky bucket books only whole nanoseconds
 	}
 	return backlog
 }

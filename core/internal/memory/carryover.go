@@ -2,11 +2,17 @@ package memory
 
 import "github.com/sluice/sluice/core/internal/limits"
 
-// When a key comes to a smaller bucket, its usage is uncapped. If the excess were forgotten, one request
-// under a small plan would refill a large one. So the state that was uncapped is set aside, as an entry
-// of its own, and taken back if the key returns to those numbers.
+// This file carries a key's usage over when the numbers of its limit change, by an update or a change
+// of plan.
+//
+// When a key moves to a smaller bucket, its usage is capped at that bucket's size. If the excess were
+// forgotten, one request under a small plan would refill a large one. So the state from before the cap
+// is saved as an entry of its own, under the old limit's Uncapped, and restored if the key returns to
+// those numbers:
+//
+//	900 of 1000 used -> small plan: 10 of 10 used, 900 saved -> large plan: 900 of 1000 used
 
-// carryOver brings a loaded loadedState from the limit that it was last used under to another of its shape.
+// carryOver converts a state from the limit that it was last used under to another of the same shape.
 func (sh *shard) carryOver(ls *loadedState, to *limits.Compiled) {
 	from, until, count := ls.limit, ls.Until, ls.Count
 	if ls.limit = to; to.CarryOver(&ls.State, from, sh.now) {
@@ -15,7 +21,8 @@ func (sh *shard) carryOver(ls *loadedState, to *limits.Compiled) {
 	sh.restoreUncapped(ls)
 }
 
-// restoreUncapped gives the loadedState the state that was set aside for its limit, if that has used more.
+// restoreUncapped looks for a state that was saved for ls's limit before a cap, and puts it in ls if
+// it has used more. Either way, saving ls then expires the saved entry.
 func (sh *shard) restoreUncapped(ls *loadedState) {
 	if sh.uncappedUntil <= sh.now || ls.limit.Uncapped == nil {
 		return
@@ -27,6 +34,7 @@ func (sh *shard) restoreUncapped(ls *loadedState) {
 	}
 }
 
+// saveUncapped stores the state from before a cap, replacing any earlier one for the same numbers.
 func (t *Table) saveUncapped(sh *shard, uncapped *loadedState) {
 	uncapped.entry = sh.find(entryHash(uncapped.key, uncapped.limit))
 	sh.uncappedUntil = max(sh.uncappedUntil, uncapped.Until)

@@ -7,15 +7,18 @@ import (
 	"github.com/sluice/sluice/core/internal/limits"
 )
 
-// evictionSample is how many entries are compared before one that is light enough will do.
+// evictionSample is the least number of entries that evictFor compares, unless it finds an expired
+// one.
 const evictionSample = 6
 
-// evictFor removes the entry of the segment that has used least of its limit, to make room for the
-// newcomer, and reports whether there was one. Held slots are never evicted. Only entries of the
-// newcomer's shape compete: one call can use all of a short limit, which must not outrank a daily quota.
+// evictFor makes room for a new entry when its shape is at MaxKeys. It removes the entry of the
+// segment that has used least of its limit, and reports whether it found one to remove. A semaphore
+// with slots held is never evicted. Only entries of the newcomer's shape (those that share its
+// shapeCount) are compared: one request can use all of a short limit, and that must not push out a
+// daily quota.
 //
-// It stops looking once it has an entry that has used no more than the newcomer. So a flood of
-// one-off keys is cheap to absorb, and pushes out only its own kind.
+// The search stops early at an entry that has used no more than the newcomer. So a flood of one-off
+// keys is cheap to absorb, and pushes out only other one-off keys.
 func (sh *shard) evictFor(seg *segment, newcomer *loadedState, shapeCount *atomic.Int64) bool {
 	newcomerUsed := newcomer.limit.UsedFraction(newcomer.Until, newcomer.Count, sh.now)
 	victim, least, seen := -1, math.Inf(1), 0

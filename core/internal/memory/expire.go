@@ -2,8 +2,9 @@ package memory
 
 import "time"
 
-// An expired entry reads as unused, so expiry is only about memory. It happens a segment at a time:
-// when one fills up, and in turn as calls pass through its shard.
+// This file frees the memory of expired entries. No decision depends on it, since an expired entry
+// already reads as unused. It works on one segment at a time and needs no goroutine: a segment is
+// swept when it fills up, and requests that lock a shard sweep its segments in rotation.
 
 const (
 	sweepEvery = int64(250 * time.Millisecond) // a busy shard sweeps one segment this often
@@ -22,8 +23,8 @@ func (sh *shard) expire(seg *segment) {
 	seg.sweptAt = sh.now
 }
 
-// sweep expires and shrinks the segment that holds the hash. It returns the first hash of the next
-// segment, which after the last is 0.
+// sweep drops the expired entries of the segment that holds the hash, and shrinks it if it is mostly
+// empty. It returns the first hash of the next segment, or 0 after the last segment.
 func (sh *shard) sweep(hash uint64) (next uint64) {
 	if sh.dir == nil {
 		return 0

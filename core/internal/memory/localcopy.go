@@ -2,11 +2,13 @@ package memory
 
 import "github.com/sluice/sluice/core/internal/limits"
 
-// Beside a shared store, a Table is a copy of the states last seen there. Its semaphores count this
-// process's own slots, since it would never learn that another's were freed.
+// These methods serve a shared store, which uses the limiter's Table as its local copy: the states
+// that it last saw, to go on from in an outage. Semaphores are not copied. The Table counts only this
+// process's slots, since it would never learn that another process had freed its own.
 
-// Put stores a timed limit's state as read from another clock, which showed at. With onlyIfMoreUsed, it
-// keeps the present state if that has used more. It returns the same instant on the table's clock.
+// Put stores a rate limit's state that was read from the shared store, whose clock then showed at.
+// With onlyIfMoreUsed, it keeps the table's own state if that has used more. It returns the time on
+// the table's clock that corresponds to at.
 func (t *Table) Put(key Key, lim *limits.Compiled, st *limits.State, at int64, onlyIfMoreUsed bool) (now int64) {
 	sh := t.lock(key)
 	defer sh.mu.Unlock()
@@ -30,8 +32,9 @@ func (t *Table) Put(key Key, lim *limits.Compiled, st *limits.State, at int64, o
 	return sh.now
 }
 
-// Refuses reports whether Take would refuse the request, and then fills the results. It changes
-// nothing, and so says no where Take would first have to carry usage over to a changed limit.
+// Refuses reports whether Take would refuse the request; if so, out holds the results. It changes
+// nothing, so it reports false if a limit's numbers have changed and Take would first have to carry
+// usage over.
 func (t *Table) Refuses(key Key, set *limits.Set, cost, waitBudget int64, out []limits.Result) (refused bool) {
 	sh := t.lock(key)
 	defer sh.mu.Unlock()
@@ -47,7 +50,7 @@ func (t *Table) Refuses(key Key, set *limits.Set, cost, waitBudget int64, out []
 	return refused
 }
 
-// Hold takes a slot of a semaphore, whether or not one is freeSlots.
+// Hold takes a slot of a semaphore, whether or not one is free.
 func (t *Table) Hold(key Key, lim *limits.Compiled) {
 	sh := t.lock(key)
 	defer sh.mu.Unlock()

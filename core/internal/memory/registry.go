@@ -8,10 +8,11 @@ import (
 	"github.com/sluice/sluice/core/internal/limits"
 )
 
-// A limitID lets an entry name the limit that it was charged under, without a pointer.
+// A limitID is an index into a shard's registry. It lets an entry name the limit that it was charged
+// under without holding a pointer.
 type limitID uint32
 
-// A registry numbers the limits that a shard's entries refer to. It shapeCounts the references, so
+// A registry numbers the limits that a shard's entries refer to. It counts the references, so
 // limits that an update has replaced do not pile up.
 type registry struct {
 	refs []limitRef
@@ -20,12 +21,13 @@ type registry struct {
 
 type limitRef struct {
 	limit      *limits.Compiled
-	entries    int
-	shapeCount *atomic.Int64 // the entries of its shape in the whole table
+	entries    int           // how many of the shard's entries refer to the limit
+	shapeCount *atomic.Int64 // how many entries of the limit's shape the whole Table has
 }
 
 func (reg *registry) at(id limitID) *limits.Compiled { return reg.refs[id].limit }
 
+// ref counts one more entry that refers to the limit, and returns the limit's ID.
 func (reg *registry) ref(lim *limits.Compiled, shapeCounts *sync.Map) limitID {
 	id, known := reg.ids[lim]
 	if !known {
@@ -44,6 +46,7 @@ func (reg *registry) ref(lim *limits.Compiled, shapeCounts *sync.Map) limitID {
 	return id
 }
 
+// unref undoes one ref. The last frees the ID for another limit.
 func (reg *registry) unref(id limitID) {
 	r := &reg.refs[id]
 	if r.entries--; r.entries == 0 {

@@ -6,11 +6,14 @@ import (
 	"github.com/sluice/sluice/core/internal/limits"
 )
 
+// This file is the lowest level of the Table: a small open-addressing hash table of fixed-size
+// entries. The shard's lock guards it.
+
 // An entry is one key's use of one limit, in 24 bytes.
 type entry struct {
-	hash   uint64 // of the key and the limit's shape; 0 in an empty place
-	until  int64
-	packed uint64 // the limit's StateID in the shard, then 40 bits of count
+	hash   uint64 // of the key and the limit's shape; 0 if the entry is empty
+	until  int64  // State.Until
+	packed uint64 // a limitID in the top 24 bits, State.Count in the low 40
 }
 
 const countBits = 40
@@ -22,12 +25,12 @@ func (e *entry) set(until, count int64, id limitID) {
 	e.until, e.packed = until, uint64(id)<<countBits|uint64(count)
 }
 
-// A segment is a small hash table with linear probing. It grows by a third and not by half, which
-// is what holds a key to about 36 bytes at any size.
+// A segment is a small hash table with linear probing. It grows from 80% load to 60%, by a third, and
+// those small steps are what hold a key to about 36 bytes at any size.
 type segment struct {
 	entries []entry
 	len     int
-	depth   int   // the top bits that the hashes in it have in common
+	depth   int   // how many top bits all of its hashes have in common
 	sweptAt int64 // when its expired entries were last dropped
 }
 
@@ -36,7 +39,7 @@ const (
 	minSegmentCap = 8
 )
 
-// newEntries returns room for n entries at 60% load, or as much less as the allocator rounds up.
+// newEntries returns room for n entries at 60% load, plus whatever the allocator rounds that up by.
 func newEntries(n int) []entry {
 	entries := slices.Grow([]entry(nil), max(n*5/3, minSegmentCap))
 	return entries[:cap(entries)]
@@ -78,7 +81,8 @@ func (seg *segment) add(e entry) *entry {
 	return &seg.entries[i]
 }
 
-// remove empties a place and closes the gap, so that no search stops short of its entry.
+// remove deletes the entry at index gap, and shifts later entries back so that no search stops at the
+// hole before reaching its entry. Pointers to the segment's entries are then invalid.
 func (seg *segment) remove(gap int) {
 	for i := seg.next(gap); seg.entries[i].hash != 0; i = seg.next(i) {
 		if seg.distance(seg.home(seg.entries[i].hash), i) >= seg.distance(gap, i) {
@@ -96,7 +100,7 @@ func (seg *segment) distance(from, to int) int {
 	return to - from
 }
 
-// resize fits the segment to its length.
+// resize grows or shrinks the segment to 60% load.
 func (seg *segment) resize() {
 	old := seg.entries
 	seg.entries, seg.len = newEntries(seg.len), 0

@@ -9,32 +9,39 @@ import (
 	"github.com/sluice/sluice/core/internal/limits"
 )
 
-// A shard is two cache lines: one that every call writes, and one that most calls only read.
+// This file loads and saves the state of one key under one limit. A shard finds the entry by
+// extendible hashing: the top bits of its hash index a directory of segments, and a segment that grows
+// too large splits in two. Everything here needs the shard's lock.
+
+// A shard holds every entry of the keys that hash to it. Its fields fill two cache lines: one that
+// every call writes, and one that most calls only read.
 type shard struct {
 	mu                         sync.Mutex
-	now                        int64
+	now                        int64 // the time of the latest call; never goes back
 	admitted, refused, evicted uint64
-	sweepAt                    int64
+	sweepAt                    int64  // when the next sweep is due
 	sweepFrom                  uint64 // a hash in the segment to sweep next
-	uncappedUntil              int64  // when the last state that was set aside expires
+	uncappedUntil              int64  // when the last Uncapped state expires: see carryover.go
 
-	dir      []*segment // by the top bits of the hash; neighbours may used a segment
+	dir      []*segment // by the top bits of the hash; neighbours may share a segment
 	registry registry
 	extras   map[uint64]*limits.Extra // by entry hash
 }
 
-// A loadedState is an entry unpacked to work on. It is good until the shard's next save.
+// A loadedState is an entry unpacked into a limits.State, to be changed and then saved. It is valid only
+// until the shard's next save, which may move entries.
 type loadedState struct {
 	limits.State
 	key   Key
 	limit *limits.Compiled
 	entry *entry // nil if the key is not stored
 
-	// What saving it must do besides: see carry.go.
-	uncapped *loadedState
-	restored *entry
+	// Further work for save after a change of numbers: see carryover.go.
+	uncapped *loadedState // the state from before a cap, to be stored too
+	restored *entry       // an Uncapped entry that has been read back, to be expired
 }
 
+// entryHash identifies a key's entry for a limit. It is never 0, which marks an empty entry.
 func entryHash(key Key, lim *limits.Compiled) uint64 { return (uint64(key) ^ lim.Salt) | 1 }
 
 func (sh *shard) dirIndex(hash uint64) int {
@@ -49,7 +56,8 @@ func (sh *shard) find(hash uint64) *entry {
 	return sh.dir[sh.dirIndex(hash)].find(hash)
 }
 
-// load reads the state of c.key, in terms of c.limit.
+// load fills ls with the present state of ls.key under ls.limit. If the state was last used under
+// other numbers, it is converted.
 func (sh *shard) load(ls *loadedState) {
 	lim := ls.limit
 	if sh.loadAsStored(ls); ls.limit != lim {
@@ -57,8 +65,9 @@ func (sh *shard) load(ls *loadedState) {
 	}
 }
 
-// loadAsStored is load, but sets c.limit to the limit that the state was last used under. A permit
-// settles this way, so that one from before a change of limit does not bring the old one back.
+// loadAsStored is load without the conversion: it sets ls.limit to the limit that the state was last
+// used under. Settle uses it, so that releasing a permit from before an update does not convert the
+// state back to the old numbers.
 func (sh *shard) loadAsStored(ls *loadedState) {
 	e := sh.find(entryHash(ls.key, ls.limit))
 	if e == nil {
@@ -72,7 +81,8 @@ func (sh *shard) loadAsStored(ls *loadedState) {
 		ls.limit = sh.registry.at(e.limitID())
 	}
 	if ls.limit.UsesExtra() {
-		// Advancing changes the Extra in place, so the entry must follow even if the loadedState is never saved.
+		// Advance changes the Extra in place, so the entry must be updated to match even if ls is
+		// never saved.
 		ls.Extra = sh.extras[e.hash]
 		ls.limit.Advance(&ls.State, sh.now)
 		e.set(ls.Until, ls.Count, e.limitID())
@@ -84,6 +94,7 @@ func (sh *shard) loadAsStored(ls *loadedState) {
 	}
 }
 
+// save writes ls back to its entry. A key with no entry gets one, unless it has used nothing.
 func (t *Table) save(sh *shard, ls *loadedState) {
 	if ls.restored != nil {
 		ls.restored.until = sh.now
@@ -113,7 +124,8 @@ func (t *Table) save(sh *shard, ls *loadedState) {
 	}
 }
 
-// insert returns a new entry for the loadedState, evicting another if its shape has all that it may.
+// insert returns a new entry for ls. If the limit's shape already has maxKeys entries, it first tries
+// to evict one.
 func (t *Table) insert(sh *shard, ls *loadedState, shapeCount *atomic.Int64) *entry {
 	hash := entryHash(ls.key, ls.limit)
 	if sh.dir == nil {
@@ -135,7 +147,7 @@ func (t *Table) insert(sh *shard, ls *loadedState, shapeCount *atomic.Int64) *en
 	return seg.add(entry{hash: hash})
 }
 
-// split shares a segment's entries with a new one, by one more bit of their hashes.
+// split divides the segment that holds the hash in two, doubling the directory if it has to.
 func (sh *shard) split(seg *segment, hash uint64) {
 	if len(sh.dir) == 1<<seg.depth {
 		doubled := make([]*segment, 2*len(sh.dir))
@@ -150,7 +162,7 @@ func (sh *shard) split(seg *segment, hash uint64) {
 	copy(sh.dir[start+width/2:], slices.Repeat([]*segment{upper}, width/2))
 }
 
-// forget lets go of what an entry refers to.
+// forget drops an entry's Extra and its reference to its limit, before the entry is removed.
 func (sh *shard) forget(e *entry) {
 	if sh.registry.at(e.limitID()).UsesExtra() {
 		delete(sh.extras, e.hash)

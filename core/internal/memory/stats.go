@@ -5,11 +5,11 @@ import "sync/atomic"
 // Stats are a table's totals.
 type Stats struct {
 	Admitted, Refused, Evicted uint64
-	Keys                       int // of the limit that has the most
+	Keys                       int // in the shape of limit that has the most
 }
 
-// Count shapeCounts the outcome of a request. The counters live in the shards, so that no cache line is
-// shared by all keys.
+// CountOutcome counts a request as admitted or refused. The counters live in the shards, so that no
+// cache line is shared by all keys.
 func (t *Table) CountOutcome(key Key, admitted bool) {
 	sh := t.shard(key)
 	sh.mu.Lock()

@@ -5,7 +5,9 @@
 //
 // A [Table] is split into shards, each with a lock that covers every limit of its keys. A shard is
 // a directory of small segments, so that growing or expiring touches a few hundred entries and
-// never the whole table.
+// never the whole table:
+//
+//	Table -> shard (one lock) -> segment (a small hash table) -> entry (one key under one limit)
 package memory
 
 import (
@@ -30,7 +32,7 @@ type Table struct {
 	epoch       time.Time
 	shards      []shard
 	maxKeys     int64
-	shapeCounts sync.Map // the entries of each shape: Compiled.ShapeID to *atomic.Int64
+	shapeCounts sync.Map // how many entries each shape has: Compiled.ShapeID to *atomic.Int64
 }
 
 // New returns an empty table that will hold up to maxKeys keys for each shape of limit.
@@ -57,11 +59,12 @@ type Mode uint8
 const (
 	Peek           Mode = iota // change nothing
 	Charge                     // charge it
-	ChargeAndCount             // also count the outcome, which saves Count's second turn at the lock
+	ChargeAndCount             // also do CountOutcome, which saves taking the lock again
 )
 
-// Take decides a request against all limits of the set at once, and fills one result for each.
-// It returns the time of the decision and whether every enforced limit admits the request.
+// Take decides a request against all limits of the set at once, and puts one Result for each in out.
+// It returns the time of the decision and whether every enforced limit admits the request. waitBudget
+// is how many nanoseconds the caller will sleep for a leaky bucket.
 func (t *Table) Take(key Key, set *limits.Set, cost, waitBudget int64, mode Mode, out []limits.Result) (at int64, ok bool) {
 	return t.takeAndUnlock(t.lock(key), key, set, cost, waitBudget, mode, out)
 }
@@ -84,8 +87,10 @@ func (t *Table) TakeTokens(key Key, set *limits.Set, cost int64, out []limits.Re
 	return at, ok
 }
 
+// takeAndUnlock is Take on a shard that is already locked.
 func (t *Table) takeAndUnlock(sh *shard, key Key, set *limits.Set, cost, waitBudget int64, mode Mode, out []limits.Result) (at int64, ok bool) {
-	// The last limit is checked and charged in one visit, so a set of one is looked up once.
+	// No limit may be charged until all have been checked, which takes two passes. The last limit is
+	// charged in the first pass, so a set of one limit is looked up only once.
 	last := len(set.Limits) - 1
 	ok = true
 	for i, lim := range set.Limits {
@@ -97,7 +102,8 @@ func (t *Table) takeAndUnlock(sh *shard, key Key, set *limits.Set, cost, waitBud
 			if i == last && ok && out[i].Wait == 0 {
 				lim.Charge(&ls.State, sh.now, cost)
 			}
-			// A refusal is saved too: usage that was uncapped at a new limit drains from now.
+			// Save after a refusal too: if load carried usage over to new numbers, it drains at those
+			// from now.
 			t.save(sh, &ls)
 		}
 		lim.FillResult(&out[i], &ls.State, sh.now)
@@ -113,6 +119,7 @@ func (t *Table) takeAndUnlock(sh *shard, key Key, set *limits.Set, cost, waitBud
 	return at, ok
 }
 
+// charge is Take's second pass. It skips the shadow limits that would have refused.
 func (t *Table) charge(sh *shard, key Key, lims []*limits.Compiled, cost int64, out []limits.Result) {
 	for i, lim := range lims {
 		if out[i].Wait == 0 {
@@ -125,13 +132,14 @@ func (t *Table) charge(sh *shard, key Key, lims []*limits.Compiled, cost int64, 
 	}
 }
 
-// Settle changes by delta what an admitted Take charged and, if freeSlots is set, gives back its slots.
+// Settle adds delta to what an admitted Take charged. With freeSlots it also gives back that Take's
+// semaphore slots. at and results are what the Take gave.
 func (t *Table) Settle(key Key, set *limits.Set, at int64, results []limits.Result, delta int64, freeSlots bool) {
 	sh := t.shard(key)
 	if delta != 0 {
 		t.lock(key)
 	} else {
-		sh.mu.Lock() // a semaphore knows no time, so spare the clock
+		sh.mu.Lock() // freeing a slot does not depend on the time, so skip reading the clock
 	}
 	defer sh.mu.Unlock()
 	for i, lim := range set.Limits {
@@ -154,7 +162,7 @@ func (t *Table) Settle(key Key, set *limits.Set, at int64, results []limits.Resu
 func (t *Table) Reset(key Key, set *limits.Set) {
 	sh := t.lock(key)
 	defer sh.mu.Unlock()
-	for _, stored := range sh.registry.refs { // which include those of states that were set aside
+	for _, stored := range sh.registry.refs { // not set.Limits, which would miss the Uncapped states
 		lim := stored.limit
 		if lim != nil && lim.IsRate() && slices.ContainsFunc(set.Limits, func(named *limits.Compiled) bool { return named.ShapeID == lim.ShapeID }) {
 			if e := sh.find(entryHash(key, lim)); e != nil {
@@ -166,7 +174,8 @@ func (t *Table) Reset(key Key, set *limits.Set) {
 
 func (t *Table) shard(key Key) *shard { return &t.shards[int(key)&(len(t.shards)-1)] }
 
-// lock locks the key's shard and brings it up to the present.
+// lock locks the key's shard, moves the shard's clock to the present, and sweeps a segment if that is
+// due.
 func (t *Table) lock(key Key) *shard {
 	now := int64(time.Since(t.epoch)) // reads only the monotonic clock: half the cost of time.Now
 	sh := t.shard(key)

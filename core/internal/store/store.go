@@ -29,7 +29,7 @@ type Backend interface {
 	Take(ctx context.Context, call *Call) error
 	// Peek fills in the answer that Take would give, and changes nothing.
 	Peek(ctx context.Context, call *Call) error
-	// Settle changes by delta what an admitted call was charged and, if freeSlots is set, gives back its slots.
+	// Settle adds delta to what an admitted call was charged. With freeSlots it gives back the call's slots.
 	Settle(call *Call, delta int64, freeSlots bool)
 	// Reset forgets the key's use of the set's limits. Held slots stay held.
 	Reset(ctx context.Context, key string, set *limits.Set) error
@@ -39,13 +39,14 @@ type Backend interface {
 
 // A Call is one request to a Backend, and its answer.
 type Call struct {
-	Key              string
-	LocalKey         memory.Key // Key in Binding.Local
-	Set              *limits.Set
-	Cost, WaitBudget int64
+	Key        string
+	LocalKey   memory.Key // Key in Binding.Local
+	Set        *limits.Set
+	Cost       int64
+	WaitBudget int64 // how many nanoseconds the caller will sleep for a leaky bucket
 
 	Admitted bool
 	At       int64           // the time of the decision, on the clock of whoever made it
-	Results  []limits.Result // one for each limit of Set; the limiter makes the room
+	Results  []limits.Result // one for each limit of Set; the limiter allocates them
 	Receipt  any             // whatever else the Backend needs to settle the call
 }
