@@ -31,7 +31,7 @@ func (c *Compiled) Advance(st *State, now int64) {
 	if st.Until <= now {
 		st.Until, st.Count = now, 0
 	}
-	if c.KeepsLog() {
+	if c.Kind == Sliding { // calling KeepsLog would stop Advance from being inlined
 		st.dropExpired(now)
 	}
 }
