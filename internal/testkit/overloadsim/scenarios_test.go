@@ -34,15 +34,18 @@ func requests(s sim.Scenario) (n float64) {
 	return n
 }
 
-// eachSeed plays the scenario behind a Shedder, with as many seeds as the budget allows. Without the
-// race detector or -short that is at least one.
+// eachSeed plays the scenario behind a Shedder, with as many seeds as the budget allows, and shows the
+// other seeds as skipped. Without the race detector or -short it plays at least one.
 func eachSeed(t *testing.T, s sim.Scenario, check func(*testing.T, sim.Result)) {
-	seeds := min(int(budget()/requests(s)), mostSeeds)
-	if budget() > 100_000 || s.Name == sim.SlowDatabase().Name {
+	seeds := uint64(budget() / requests(s))
+	if budget() > 100_000 || s.Name == sim.SlowDatabase().Name || s.Name == sim.Priorities().Name {
 		seeds = max(seeds, 1)
 	}
-	for seed := range uint64(seeds) {
+	for seed := range uint64(mostSeeds) {
 		t.Run(fmt.Sprint(s.Name, "/", seed+1), func(t *testing.T) {
+			if seed >= seeds {
+				t.Skipf("a seed takes %.0f requests, and the scenario's budget is %.0f", requests(s), budget())
+			}
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) { check(t, s.Run(seed+1, sim.Shedder)) })
 		})
@@ -52,6 +55,7 @@ func eachSeed(t *testing.T, s sim.Scenario, check func(*testing.T, sim.Result)) 
 func TestShedderReachesItsGoals(t *testing.T) {
 	for _, s := range slices.Concat(sim.Standard(), sim.Harmless(), sim.Harsh()) {
 		if len(s.Phases) > 3 && requests(s) > budget() { // the benchmark plays all ten minutes
+			t.Run(s.Name+"/in full", func(t *testing.T) { t.Skip("over the budget, so it is cut to its first two phases") })
 			s.Phases, s.Judged = s.Phases[:2], 1
 		}
 		eachSeed(t, s, func(t *testing.T, r sim.Result) {
