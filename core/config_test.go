@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"errors"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -18,26 +19,33 @@ func expectError(t *testing.T, err error, want string) {
 	}
 }
 
+func TestNumberTooLarge(t *testing.T) {
+	if math.MaxInt <= 1e12 {
+		t.Skip("an int of 32 bits cannot be too large")
+	}
+	_, err := core.New(core.Config{Policy: core.Policy{core.FixedWindow(min(1e12+1, math.MaxInt), time.Hour)}})
+	expectError(t, err, "the number is 1000000000001")
+}
+
 func TestBadPolicy(t *testing.T) {
 	const year = 365 * 24 * time.Hour
 	for want, policy := range map[string]core.Policy{
-		"the policy is empty":         nil,
-		"the zero Limit":              {{}},
-		"the number is 0":             {core.PerSecond(0)},
-		"the number is -3":            {core.Semaphore(-3)},
-		"the number is 1000000000001": {core.FixedWindow(1e12+1, time.Hour)},
-		"the period is 0s":            {core.SlidingWindow(1, 0)},
-		"the period is -1s":           {core.LeakyBucket(1, -time.Second)},
-		"the burst is 0":              {core.PerSecond(1).Burst(0)},
-		"only a token bucket":         {core.FixedWindow(1, time.Hour).Burst(2)},
-		"the queue is -1":             {core.PerSecond(1).Queue(-1)},
-		"nothing to wait for":         {core.Blocked().Queue(1)},
-		"only a fixed window":         {core.PerSecond(1).Aligned(time.UTC)},
-		"to align to is nil":          {core.FixedWindow(1, time.Hour).Aligned(nil)},
-		"1,000,000 a second":          {core.LeakyBucket(2e6, time.Second)},
-		"over 100 years":              {core.TokenBucket(1, year).Burst(101)},
-		`"1/s" and "2/s" have`:        {core.PerSecond(1), core.PerSecond(2)},
-		"both have a queue":           {core.LeakyBucket(1, time.Second), core.Semaphore(1).Queue(1)},
+		"the policy is empty":  nil,
+		"the zero Limit":       {{}},
+		"the number is 0":      {core.PerSecond(0)},
+		"the number is -3":     {core.Semaphore(-3)},
+		"the period is 0s":     {core.SlidingWindow(1, 0)},
+		"the period is -1s":    {core.LeakyBucket(1, -time.Second)},
+		"the burst is 0":       {core.PerSecond(1).Burst(0)},
+		"only a token bucket":  {core.FixedWindow(1, time.Hour).Burst(2)},
+		"the queue is -1":      {core.PerSecond(1).Queue(-1)},
+		"nothing to wait for":  {core.Blocked().Queue(1)},
+		"only a fixed window":  {core.PerSecond(1).Aligned(time.UTC)},
+		"to align to is nil":   {core.FixedWindow(1, time.Hour).Aligned(nil)},
+		"1,000,000 a second":   {core.LeakyBucket(2e6, time.Second)},
+		"over 100 years":       {core.TokenBucket(1, year).Burst(101)},
+		`"1/s" and "2/s" have`: {core.PerSecond(1), core.PerSecond(2)},
+		"both have a queue":    {core.LeakyBucket(1, time.Second), core.Semaphore(1).Queue(1)},
 	} {
 		_, err := core.New(core.Config{Policy: policy})
 		expectError(t, err, want)

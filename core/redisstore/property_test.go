@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -39,9 +40,12 @@ type shape struct {
 	limit func(*rapid.T) core.Limit
 }
 
+// maxNumber is the largest number of a limit, or less where an int has 32 bits.
+const maxNumber = min(1e12, math.MaxInt/5)
+
 var (
-	numberGen = rapid.OneOf(rapid.IntRange(1, 7), rapid.IntRange(1, 1000), rapid.IntRange(1e12-9, 1e12))
-	costGen   = rapid.OneOf(rapid.Just(1), rapid.IntRange(0, 4), rapid.IntRange(0, 2000), rapid.IntRange(0, 2e12))
+	numberGen = rapid.OneOf(rapid.IntRange(1, 7), rapid.IntRange(1, 1000), rapid.IntRange(maxNumber-9, maxNumber))
+	costGen   = rapid.OneOf(rapid.Just(1), rapid.IntRange(0, 4), rapid.IntRange(0, 2000), rapid.IntRange(0, 2*maxNumber))
 	periodGen = rapid.SampledFrom([]time.Duration{time.Second, 7*time.Second + 13, time.Hour, 30 * 24 * time.Hour})
 	// A sliding window merges records on a grid. For these periods both stores' grids fall together.
 	windowGen = rapid.SampledFrom([]time.Duration{3 * time.Second, time.Minute, time.Hour})
@@ -52,7 +56,7 @@ var (
 		s := rapid.SampledFrom([]shape{
 			{"token", func(t *rapid.T) core.Limit {
 				rate := numberGen.Draw(t, "rate")
-				return core.TokenBucket(rate, per).Burst(n(t, 1, min(rate*5, 1e12)))
+				return core.TokenBucket(rate, per).Burst(n(t, 1, min(rate*5, maxNumber)))
 			}},
 			{"leaky", func(t *rapid.T) core.Limit { return core.LeakyBucket(n(t, 1, 1000), per).Queue(n(t, 0, 9)) }},
 			{"fixed", func(t *rapid.T) core.Limit { return core.FixedWindow(numberGen.Draw(t, "n"), window) }},

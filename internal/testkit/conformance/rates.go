@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"math"
 	"strings"
 	"time"
 	_ "time/tzdata" // the cases need zones on any machine
@@ -59,7 +60,7 @@ var rateCases = map[string]func(*subject){
 		s.remain(7000)
 	},
 	"quotas of 1e12 are exact": func(s *subject) {
-		const n = 1e12
+		const n = min(1e12, math.MaxInt)
 		s.with(core.TokenBucket(n-1, year), core.FixedWindow(n, year), core.SlidingWindow(n, year))
 		s.acquire(n - 3)
 		s.remain(2, 3, 3)
