@@ -28,9 +28,8 @@ func Header(name string) func(*gin.Context) string { return engine.Header(reques
 
 // Value keys by what earlier middleware stored with c.Set: a string, a number or a fmt.Stringer.
 func Value(name string) func(*gin.Context) string {
-	key := any(name) // converted once, not per request
 	return func(c *gin.Context) string {
-		value, _ := c.Get(key)
+		value, _ := c.Get(name)
 		return engine.Text(value)
 	}
 }
