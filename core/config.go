@@ -54,7 +54,7 @@ type Config struct {
 // module can implement it.
 type Store interface {
 	// Open is for [New] alone.
-	Open(store.Binding) store.Backend
+	Open(store.Binding) (store.Backend, error)
 }
 
 func (c *Config) validate() error {

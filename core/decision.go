@@ -1,16 +1,12 @@
 package core
 
 import (
-	"context"
 	"errors"
 
 	"github.com/sluice/sluice/core/internal/limits"
 	"github.com/sluice/sluice/core/internal/memory"
 	"github.com/sluice/sluice/core/internal/store"
 )
-
-// This file sends a request to the store that decides it, the memory table or a shared backend, and
-// later settles what was charged with the same store.
 
 // inlineLimits is the most limits that a policy can have and be decided without allocating.
 const inlineLimits = 3
@@ -36,44 +32,11 @@ func (d *decision) results() []limits.Result {
 	return d.inline[:len(d.set.Limits)]
 }
 
-// take asks the store to admit d.cost for the key under every limit of the set, and leaves the answer
-// in d. The caller has set d.key and d.cost. waitBudget is how many nanoseconds the caller will sleep
-// for a leaky bucket. Every request passes through here, except on a plan's fast path.
-func (l *Limiter) take(ctx context.Context, d *decision, key string, set *limits.Set, waitBudget int64, mode memory.Mode) (admitted bool, err error) {
-	d.set, d.call = set, nil
-	if l.backend != nil || len(set.Limits) > inlineLimits {
-		d.call = &store.Call{
-			LocalKey: d.key, Set: set, Cost: d.cost, WaitBudget: waitBudget,
-			Results: make([]limits.Result, len(set.Limits)),
-		}
-		if l.backend != nil {
-			return l.takeShared(ctx, d.call, key, mode)
-		}
-	}
-	d.at, admitted = l.table.Take(d.key, set, d.cost, waitBudget, mode, d.results())
-	return admitted, nil
-}
-
-// takeShared is take for a limiter with a Store.
-func (l *Limiter) takeShared(ctx context.Context, call *store.Call, key string, mode memory.Mode) (admitted bool, err error) {
-	call.Key = key
-	if mode == memory.Peek {
-		err = l.backend.Peek(ctx, call)
-	} else {
-		err = l.backend.Take(ctx, call)
-	}
-	admitted = err == nil && call.Admitted
-	if mode == memory.ChargeAndCount {
-		l.count(call.LocalKey, admitted, err)
-	}
-	return admitted, err
-}
-
 // count adds a request to the admitted or the refused of Stats. ErrUnavailable counts as a refusal; a
 // caller whose context ended is not counted.
-func (l *Limiter) count(key memory.Key, admitted bool, err error) {
+func (s *stores) count(key memory.Key, admitted bool, err error) {
 	if err == nil || errors.Is(err, ErrUnavailable) {
-		l.table.CountOutcome(key, admitted)
+		s.table.CountOutcome(key, admitted)
 	}
 }
 
@@ -84,11 +47,7 @@ func (l *Limiter) settle(d *decision, delta int64, freeSlots bool) {
 	if freeSlots = freeSlots && d.set.HasSemaphore; !freeSlots && delta == 0 {
 		return
 	}
-	if l.backend != nil {
-		l.backend.Settle(d.call, delta, freeSlots)
-	} else {
-		l.table.Settle(d.key, d.set, d.at, d.results(), delta, freeSlots)
-	}
+	l.amend(d, delta, freeSlots)
 	l.queues.wake(d.key)
 }
 

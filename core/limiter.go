@@ -15,9 +15,8 @@ import (
 
 // A Limiter checks a policy for each key. It is safe for concurrent use.
 type Limiter struct {
-	plans   atomic.Pointer[compiledPlans]
-	table   *memory.Table // the counters and every key's state; with a Store, a local copy of it
-	backend store.Backend // nil without a Store
+	plans atomic.Pointer[compiledPlans]
+	stores
 	observe func(Event)
 	name    string
 	maxWait time.Duration
@@ -43,15 +42,15 @@ func New(cfg Config) (*Limiter, error) {
 		return nil, fmt.Errorf("sluice: Config.%w", err)
 	}
 	l := &Limiter{
-		table:   memory.New(cmp.Or(cfg.MaxKeys, defaultMaxKeys)),
 		observe: cfg.Observe,
 		name:    cmp.Or(cfg.Name, defaultName),
 		maxWait: min(cmp.Or(cfg.MaxWait, defaultMaxWait), time.Duration(limits.MaxBacklog)),
 	}
-	if cfg.Store != nil {
-		l.backend = cfg.Store.Open(store.Binding{
-			Name: cfg.Name, FailClosed: cfg.FailClosed, Local: l.table, OnHealth: l.reportHealth,
-		})
+	binding := store.Binding{
+		Name: cfg.Name, FailClosed: cfg.FailClosed, MaxKeys: cmp.Or(cfg.MaxKeys, defaultMaxKeys), OnHealth: l.reportHealth,
+	}
+	if err := l.open(cfg.Store, binding); err != nil {
+		return nil, fmt.Errorf("sluice: Config.Store: %w", err)
 	}
 	l.install(cfg.Policy, cfg.Plans)
 	return l, nil
@@ -163,11 +162,6 @@ func (l *Limiter) Peek(ctx context.Context, req Request) ([]Usage, error) {
 
 // Reset forgets what the request's key has used, under every plan. Held permits stay held.
 func (l *Limiter) Reset(ctx context.Context, req Request) error {
-	key, every := l.table.Key(req.Key), l.plans.Load().stateful()
-	defer l.queues.wake(key)
-	if l.backend != nil {
-		return l.backend.Reset(ctx, req.Key, every)
-	}
-	l.table.Reset(key, every)
-	return nil
+	defer l.queues.wake(l.table.Key(req.Key))
+	return l.reset(ctx, req.Key, l.plans.Load().stateful())
 }

@@ -151,7 +151,7 @@ func (l *Limiter) Update(policy Policy, plans Plans) error {
 func (l *Limiter) install(policy Policy, plans Plans) {
 	l.updating.Lock()
 	defer l.updating.Unlock()
-	l.plans.Store(compilePlans(l.name, l.backend == nil, cmp.Or(l.plans.Load(), &compiledPlans{}), policy, plans))
+	l.plans.Store(compilePlans(l.name, l.inMemory(), cmp.Or(l.plans.Load(), &compiledPlans{}), policy, plans))
 }
 
 // Policies returns copies of what [New] or [Limiter.Update] was last given.

@@ -32,10 +32,6 @@ import (
 //
 // A caller whose limit was removed starts again from the top, under the new policy.
 
-// sharedPoll is how often the first waiter asks a Store for a semaphore's slot. Another process may
-// free one, and cannot wake the waiter.
-const sharedPoll = 10 * time.Millisecond
-
 // errPolicyChanged ends a wait for a limit that an update has taken away.
 var errPolicyChanged = errors.New("the policy changed")
 
@@ -200,8 +196,8 @@ func (l *Limiter) awaitTurn(ctx context.Context, w *waiter, d *decision, req *Re
 			return false, nil
 		case q.limit.IsRate():
 			retry = time.After(wait)
-		case l.backend != nil:
-			retry = time.After(sharedPoll)
+		default:
+			retry = l.pollForSlot()
 		}
 	}
 }

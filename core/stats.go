@@ -17,14 +17,7 @@ type Stats struct {
 // Stats returns the counters. To count the keys it walks the table, at most once a second and
 // without holding up requests.
 func (l *Limiter) Stats() Stats {
-	table := l.table.Stats()
-	return Stats{
-		Admitted:      table.Admitted,
-		Refused:       table.Refused,
-		ShadowRefused: l.shadowRefused.Load(),
-		Keys:          table.Keys,
-		Evicted:       table.Evicted,
-		Shared:        l.backend != nil,
-		StoreDown:     l.backend != nil && l.backend.Down(),
-	}
+	stats := l.stats()
+	stats.ShadowRefused = l.shadowRefused.Load()
+	return stats
 }

@@ -21,6 +21,9 @@ type Usage struct {
 	ResetAfter, RefillAfter time.Duration
 	// Exceeded reports that this limit refused the request; for a shadow or a Peek, that it would have.
 	Exceeded bool
+	// Local reports that the figures are this process's own, because the Store did not answer. Remaining
+	// is then what is left of the process's share.
+	Local bool
 }
 
 func (d *decision) usage(i int) (u Usage) {
@@ -35,6 +38,7 @@ func (d *decision) readUsage(u *Usage, i int) {
 	remaining, refillAfter := limit.Remaining(result)
 	u.Name, u.Limit.params = limit.Name, limit.Params
 	u.Remaining, u.Exceeded = clampInt(remaining), result.Wait > 0
+	u.Local = d.call != nil && d.call.Local
 	u.ResetAfter, u.RefillAfter = time.Duration(result.ResetAfter), time.Duration(refillAfter)
 }
 

@@ -28,12 +28,13 @@ type backend struct {
 	store.Binding
 	store    *Store
 	holder   string        // names this limiter's leases
+	copy     *memory.Table // the states that Redis last returned, to go on from in an outage
 	refusals *memory.Table // what Redis has refused lately
 	leases   leases
 }
 
 func newBackend(s *Store, binding store.Binding) *backend {
-	l := &backend{Binding: binding, store: s, holder: rand.Text()[:holderLen], refusals: memory.New(maxRefusals)}
+	l := &backend{Binding: binding, store: s, holder: rand.Text()[:holderLen], copy: memory.New(binding.MaxKeys), refusals: memory.New(maxRefusals)}
 	l.leases.backend = l
 	return l
 }
@@ -55,12 +56,12 @@ func (l *backend) knownRefused(call *store.Call) bool {
 }
 
 func (l *backend) copyRefuses(call *store.Call) bool {
-	return l.Local.Refuses(call.LocalKey, call.Set, call.Cost, call.WaitBudget, call.Results)
+	return l.copy.Refuses(memory.Key(call.KeyHash), call.Set, call.Cost, call.WaitBudget, call.Results)
 }
 
 // shapedKey stands for the call's key together with the shapes of its limits.
 func shapedKey(call *store.Call) memory.Key {
-	key := call.LocalKey
+	key := memory.Key(call.KeyHash)
 	for _, lim := range call.Set.Limits {
 		key ^= memory.Key(lim.Salt)
 	}
@@ -80,7 +81,7 @@ func (l *backend) decideAlone(v verb, call *store.Call) {
 	if v == look {
 		mode = memory.Peek
 	}
-	call.At, call.Admitted = l.Local.Take(call.LocalKey, call.Set, call.Cost, call.WaitBudget, mode, call.Results)
+	call.At, call.Admitted = l.copy.Take(memory.Key(call.KeyHash), call.Set, call.Cost, call.WaitBudget, mode, call.Results)
 }
 
 // withoutRedis gives the outcome of an op that Redis has not answered. If sent, it may yet act on it.
@@ -94,6 +95,7 @@ func (l *backend) withoutRedis(o *op, call *store.Call, cause error, sent bool) 
 		err = unavailable(cause)
 	default:
 		l.decideAlone(o.verb, call)
+		call.Local = true
 	}
 	if o.verb == take && (sent || call.Admitted) {
 		l.leases.add(call, sent)
@@ -126,7 +128,7 @@ func (l *backend) settleAlone(call *store.Call, delta int64, free bool) {
 	if !shared {
 		at = copiedAt(call.At)
 	}
-	l.Local.Settle(call.LocalKey, call.Set, int64(at), call.Results, delta, free)
+	l.copy.Settle(memory.Key(call.KeyHash), call.Set, int64(at), call.Results, delta, free)
 }
 
 // unattended returns a request that settles the call, and that nobody waits for.
@@ -135,16 +137,19 @@ func (l *backend) unattended(call *store.Call, to address, delta int64) *request
 	return &request{op: o, address: to, backend: l, call: call, stage: gone}
 }
 
-func (l *backend) Reset(ctx context.Context, key string, set *limits.Set) error {
+func (l *backend) Reset(ctx context.Context, call *store.Call) error {
+	set := call.Set
 	if width(set) == 0 {
 		return nil
 	}
-	call := &store.Call{Key: key, LocalKey: l.Local.Key(key), Set: set}
 	err := l.ask(ctx, op{verb: reset, set: set}, call)
 	if err == nil {
-		l.Local.Reset(call.LocalKey, set)
+		l.copy.Reset(memory.Key(call.KeyHash), set)
 	}
 	return err
 }
 
-func (l *backend) Down() bool { return l.store.down() }
+func (l *backend) Stats() store.Stats {
+	table := l.copy.Stats()
+	return store.Stats{Keys: table.Keys, Evicted: table.Evicted, Down: l.store.down()}
+}

@@ -33,7 +33,7 @@ type lease struct {
 func (ls *leases) hold(call *store.Call) {
 	for i, lim := range call.Set.Limits {
 		if lim.HoldsSlots() && call.Results[i].Wait == 0 {
-			ls.backend.Local.Hold(call.LocalKey, lim)
+			ls.backend.copy.Hold(memory.Key(call.KeyHash), lim)
 		}
 	}
 	ls.add(call, true)
@@ -51,7 +51,7 @@ func (ls *leases) add(call *store.Call, sent bool) {
 		if ls.byKey == nil {
 			ls.byKey = map[memory.Key]*lease{}
 		}
-		l = &lease{call: store.Call{LocalKey: call.LocalKey, Set: call.Set}, address: ls.backend.store.locate(ls.backend.Name, call.Key)}
+		l = &lease{call: store.Call{KeyHash: call.KeyHash, Set: call.Set}, address: ls.backend.store.locate(ls.backend.Name, call.Key)}
 		ls.byKey[shapedKey(call)] = l
 	}
 	if sent {
@@ -79,7 +79,7 @@ func (l *lease) lapsed() bool { return time.Now().After(l.lapses) }
 
 func (ls *leases) held(l *lease) bool {
 	for _, lim := range l.call.Set.Limits {
-		if lim.HoldsSlots() && ls.backend.Local.Held(l.call.LocalKey, lim) > 0 {
+		if lim.HoldsSlots() && ls.backend.copy.Held(memory.Key(l.call.KeyHash), lim) > 0 {
 			return true
 		}
 	}

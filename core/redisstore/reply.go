@@ -74,11 +74,11 @@ func (r *run) copy(outcomes []outcome, outdated bool) (at copiedAt) {
 	}
 	first := r.requests[0]
 	first.mu.Lock()
-	key := first.call.LocalKey
+	key := memory.Key(first.call.KeyHash)
 	first.mu.Unlock()
 	for i := range outcomes {
 		if o := &outcomes[i]; o.limit.IsRate() {
-			at = copiedAt(first.backend.Local.Put(key, o.limit, &o.State, r.now, outdated))
+			at = copiedAt(first.backend.copy.Put(key, o.limit, &o.State, r.now, outdated))
 		}
 	}
 	return at

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/core/internal/memory"
 	"github.com/sluice/sluice/core/internal/store"
 )
 
@@ -119,7 +120,7 @@ func (r *request) mark() {
 		mark := int64(unmarked)
 		switch {
 		case lim.HoldsSlots():
-			mark = r.backend.Local.Held(r.call.LocalKey, lim)
+			mark = r.backend.copy.Held(memory.Key(r.call.KeyHash), lim)
 			r.clears = r.clears && mark == 0
 		case r.amount == 0 || r.call.Results[i].Wait > 0:
 		case r.amount > 0:

@@ -62,13 +62,16 @@ func New(client redis.UniversalClient, opts Options) *Store {
 }
 
 // Open is for core.New alone.
-func (s *Store) Open(binding store.Binding) store.Backend {
+func (s *Store) Open(binding store.Binding) (store.Backend, error) {
+	if s == nil {
+		return nil, errors.New("the *redisstore.Store is nil; leave the field unset to keep limits in memory")
+	}
 	l := newBackend(s, binding)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.backends = slices.DeleteFunc(s.backends, func(p weak.Pointer[backend]) bool { return p.Value() == nil })
 	s.backends = append(s.backends, weak.Make(l))
-	return l
+	return l, nil
 }
 
 func (s *Store) liveBackends() (live []*backend) {

@@ -36,6 +36,11 @@ func TestBadOptionsAreNamed(t *testing.T) {
 	}
 }
 
+func TestANilStoreIsNamed(t *testing.T) {
+	_, err := core.New(core.Config{Name: "api", Policy: core.Policy{core.PerHour(1)}, Store: (*redisstore.Store)(nil)})
+	equal(t, "the error names the field", strings.Contains(fmt.Sprint(err), "Config.Store: the *redisstore.Store is nil"), true)
+}
+
 func TestNamesAndPrefixesKeepLimitsApart(t *testing.T) {
 	server := redistest.Must(t, redistest.StartAny)
 	other := patient

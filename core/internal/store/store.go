@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/sluice/sluice/core/internal/limits"
-	"github.com/sluice/sluice/core/internal/memory"
 )
 
 // ErrUnavailable is core.ErrUnavailable.
@@ -16,37 +15,45 @@ var ErrUnavailable = errors.New("sluice: the store is unavailable")
 type Binding struct {
 	Name       string
 	FailClosed bool
-	// Local is the limiter's own table, for a copy of the state to go on from in an outage.
-	Local *memory.Table
+	// MaxKeys bounds the keys that the store may remember in this process, for each shape of limit.
+	MaxKeys int
 	// OnHealth is called, under no lock, with the cause when an outage begins and with nil when it ends.
 	OnHealth func(cause error)
 }
 
-// A Backend is one limiter's part of a shared store. It is safe for concurrent use. Its methods mean
-// what those of memory.Table do. Their errors are the context's, or wrap ErrUnavailable.
+// A Backend is one limiter's part of a shared store. It is safe for concurrent use. Its errors are the
+// context's, or wrap ErrUnavailable.
 type Backend interface {
-	// Take decides the call and fills in its answer.
+	// Take charges the call to every limit of its set or to none, and fills in its answer.
 	Take(ctx context.Context, call *Call) error
 	// Peek fills in the answer that Take would give, and changes nothing.
 	Peek(ctx context.Context, call *Call) error
 	// Settle adds delta to what an admitted call was charged. With freeSlots it gives back the call's slots.
 	Settle(call *Call, delta int64, freeSlots bool)
-	// Reset forgets the key's use of the set's limits. Held slots stay held.
-	Reset(ctx context.Context, key string, set *limits.Set) error
-	// Down reports whether the store is in an outage.
-	Down() bool
+	// Reset forgets the call's key's use of the limits of its set. Held slots stay held.
+	Reset(ctx context.Context, call *Call) error
+	// Stats returns the backend's counters.
+	Stats() Stats
 }
 
 // A Call is one request to a Backend, and its answer.
 type Call struct {
 	Key        string
-	LocalKey   memory.Key // Key in Binding.Local
+	KeyHash    uint64 // a seeded hash of Key, which stands for it in this process
 	Set        *limits.Set
 	Cost       int64
 	WaitBudget int64 // how many nanoseconds the caller will sleep for a leaky bucket
 
 	Admitted bool
+	Local    bool            // this process decided alone, because the store did not answer
 	At       int64           // the time of the decision, on the clock of whoever made it
 	Results  []limits.Result // one for each limit of Set; the limiter allocates them
 	Receipt  any             // whatever else the Backend needs to settle the call
+}
+
+// Stats are a Backend's part of core.Stats, which describes them.
+type Stats struct {
+	Keys    int
+	Evicted uint64
+	Down    bool
 }
