@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,7 +20,6 @@ type Limiter struct {
 	name    string
 	maxWait time.Duration
 
-	updating      sync.Mutex // held while plans is replaced
 	queues        waitQueues // the callers that are waiting in this process
 	shadowRefused atomic.Uint64
 }

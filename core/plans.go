@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -71,16 +70,11 @@ func validatePlans(policy Policy, plans Plans) error {
 }
 
 // unsuffixedShape returns the shape whose Usage.Name is just the limiter's name, "api" and not
-// "api-token-1s", or "" if no shape's is. An update must not rename a limit that it keeps. So the old
-// choice stands while any policy still has that shape. Otherwise the choice is the default policy's
-// only enforced limit, unless that limit already had a name with a suffix.
-func unsuffixedShape(old *compiledPlans, policy Policy, plans Plans) string {
-	all := slices.Concat(append(slices.Collect(maps.Values(plans)), policy)...)
-	if slices.ContainsFunc(all, func(l Limit) bool { return l.params.Shape() == old.unsuffixed }) {
-		return old.unsuffixed
-	}
+// "api-token-1s": that of the default policy's only enforced limit, or "" if it has several. Earlier
+// policies play no part, so a process that was updated and one that was restarted send the same names.
+func unsuffixedShape(policy Policy) string {
 	enforced := slices.DeleteFunc(slices.Clone(policy), Limit.IsShadow)
-	if len(enforced) != 1 || old.shapes[enforced[0].params.Shape()] != nil {
+	if len(enforced) != 1 {
 		return ""
 	}
 	return enforced[0].params.Shape()
@@ -94,11 +88,11 @@ func (cp *compiledPlans) usageName(limiter string, l Limit) string {
 	return limiter
 }
 
-// compilePlans compiles policies that have been validated. local says that the limiter has no Store,
-// and old is what the result will replace. Equal limits share one limits.Compiled, which the memory
-// table compares by pointer to see whether a key's numbers have changed.
-func compilePlans(name string, local bool, old *compiledPlans, policy Policy, plans Plans) *compiledPlans {
-	cp := &compiledPlans{unsuffixed: unsuffixedShape(old, policy, plans), shapes: map[string]*limits.Compiled{}}
+// compilePlans compiles policies that have been validated. local says that the limiter has no Store.
+// Equal limits share one limits.Compiled, which the memory table compares by pointer to see whether a
+// key's numbers have changed.
+func compilePlans(name string, local bool, policy Policy, plans Plans) *compiledPlans {
+	cp := &compiledPlans{unsuffixed: unsuffixedShape(policy), shapes: map[string]*limits.Compiled{}}
 	compiled := map[Limit]*limits.Compiled{}
 	add := func(policy Policy) *plan {
 		lims := make([]*limits.Compiled, len(policy))
@@ -149,9 +143,7 @@ func (l *Limiter) Update(policy Policy, plans Plans) error {
 }
 
 func (l *Limiter) install(policy Policy, plans Plans) {
-	l.updating.Lock()
-	defer l.updating.Unlock()
-	l.plans.Store(compilePlans(l.name, l.inMemory(), cmp.Or(l.plans.Load(), &compiledPlans{}), policy, plans))
+	l.plans.Store(compilePlans(l.name, l.inMemory(), policy, plans))
 }
 
 // Policies returns copies of what [New] or [Limiter.Update] was last given.

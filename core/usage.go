@@ -9,9 +9,8 @@ import (
 
 // Usage is how one key stands with one limit.
 type Usage struct {
-	// Name is unique within the limiter, and no update renames a limit that it keeps. It is the limiter's
-	// name, followed by the limit's shape, as in "api-fixed-1d", unless the limit came as the only one
-	// that the Policy enforces.
+	// Name is unique within the limiter. It is the limiter's name, followed by the limit's shape, as in
+	// "api-fixed-1d", unless that is the shape of the only limit that Config.Policy enforces.
 	Name  string
 	Limit Limit
 	// Remaining is the cost that the limit would still admit.
