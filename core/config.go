@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/core/internal/limits"
 	"github.com/sluice/sluice/core/internal/store"
 )
 
@@ -38,7 +39,7 @@ type Config struct {
 	// The default is 1,000,000.
 	MaxKeys int
 
-	// MaxWait is the longest that a queued caller waits. The default is 10 seconds.
+	// MaxWait is the longest that a queued caller waits: 1 ms or more. The default is 10 seconds.
 	MaxWait time.Duration
 
 	// FailClosed refuses requests with ErrUnavailable while the Store is down. By default each process
@@ -62,7 +63,7 @@ func (c *Config) validate() error {
 		return errors.New("Name is empty, and a Store needs one to keep limiters apart")
 	}
 	return cmp.Or(
-		validateName(c.Name), notNegative("MaxKeys", c.MaxKeys), notNegative("MaxWait", c.MaxWait),
+		validateName(c.Name), notNegative("MaxKeys", c.MaxKeys), validateWait("MaxWait", c.MaxWait),
 		validatePlans(c.Policy, c.Plans),
 	)
 }
@@ -76,6 +77,14 @@ func validateName(name string) error {
 		return fmt.Errorf("Name is %q, must be printable ASCII to go in a header", name)
 	}
 	return nil
+}
+
+// validateWait checks a duration whose 0 means the default.
+func validateWait(field string, wait time.Duration) error {
+	if wait > 0 && wait < limits.MinDuration {
+		return limits.TooShort(field, wait)
+	}
+	return notNegative(field, wait)
 }
 
 func notNegative[T int | time.Duration](field string, value T) error {

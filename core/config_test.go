@@ -36,6 +36,10 @@ func TestBadPolicy(t *testing.T) {
 		"the number is -3":     {core.Semaphore(-3)},
 		"the period is 0s":     {core.SlidingWindow(1, 0)},
 		"the period is -1s":    {core.LeakyBucket(1, -time.Second)},
+		"write 60*time.Second": {core.SlidingWindow(5, 60)},
+		"the period is 86.4µs": {core.FixedWindow(5, 86400)},
+		"the period is 999µs":  {core.TokenBucket(5, 999*time.Microsecond)},
+		"time/tzdata":          {core.FixedWindow(1, 24*time.Hour).Aligned(nil)},
 		"the burst is 0":       {core.PerSecond(1).Burst(0)},
 		"only a token bucket":  {core.FixedWindow(1, time.Hour).Burst(2)},
 		"the queue is -1":      {core.PerSecond(1).Queue(-1)},
@@ -68,7 +72,8 @@ func TestBadConfig(t *testing.T) {
 		`Name is "a\r\n"`:   {Name: "a\r\n"},
 		"Name is 129 bytes": {Name: strings.Repeat("n", 129)},
 		"MaxKeys is -1":     {MaxKeys: -1},
-		"MaxWait is -1s":    {MaxWait: -time.Second},
+		"MaxWait is 5ns, must be at least 1ms; for 5 seconds, write 5*time.Second": {MaxWait: 5},
+		"MaxWait is -1s": {MaxWait: -time.Second},
 	} {
 		cfg.Policy = core.Policy{core.PerSecond(1)}
 		_, err := core.New(cfg)
@@ -83,11 +88,12 @@ func TestNegativeCost(t *testing.T) {
 	}
 }
 
-func TestNamesAreStable(t *testing.T) {
+func TestNamesDependOnThePolicyAlone(t *testing.T) {
 	l := core.MustNew(core.Config{Name: "api", Policy: core.Policy{core.PerMinute(1)}})
 	for _, step := range []struct{ policy, names string }{
-		{"1/s, 9/min, 1/h shadow", "api-token-1s api api-token-1h-shadow "},
-		{"1/s", "api-token-1s "},
+		{"1/s, 9/min, 1/h shadow", "api-token-1s api-token-1m api-token-1h-shadow "},
+		{"1/s", "api "},
+		{"1/s shadow, 1/min", "api-token-1s-shadow api "},
 		{"1/h", "api "},
 		{"blocked", "api "},
 	} {
@@ -95,13 +101,15 @@ func TestNamesAreStable(t *testing.T) {
 		if err := l.Update(policy, nil); err != nil {
 			t.Fatal(err)
 		}
-		usages, _ := l.Peek(t.Context(), core.Request{})
-		var names strings.Builder
-		for _, u := range usages {
-			names.WriteString(u.Name + " ")
-		}
-		if names.String() != step.names {
-			t.Errorf("%s: the names are %q, want %q", step.policy, &names, step.names)
+		for how, l := range map[string]*core.Limiter{"an update": l, "a restart": core.MustNew(core.Config{Name: "api", Policy: policy})} {
+			usages, _ := l.Peek(t.Context(), core.Request{})
+			var names strings.Builder
+			for _, u := range usages {
+				names.WriteString(u.Name + " ")
+			}
+			if names.String() != step.names {
+				t.Errorf("%s, by %s: the names are %q, want %q", step.policy, how, &names, step.names)
+			}
 		}
 	}
 }

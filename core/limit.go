@@ -7,7 +7,7 @@ import (
 )
 
 // A Limit is one bound on a key. It is an immutable, comparable value; a bad one is reported when it
-// is given to a [Limiter]. Numbers go up to 1e12 and periods up to 10 years.
+// is given to a [Limiter]. Numbers go up to 1e12, and periods from 1 ms to 10 years.
 type Limit struct{ params limits.Params }
 
 func newLimit(kind limits.Kind, n int, per time.Duration) Limit {

@@ -94,7 +94,7 @@ func (m *model) settle(now time.Time, e *event, cost int) {
 
 func drawPolicy(t *rapid.T) (policy core.Policy) {
 	n := rapid.IntRange(1, 12)
-	per := rapid.SampledFrom([]time.Duration{7, time.Second, 1234567891, time.Minute})
+	per := rapid.SampledFrom([]time.Duration{time.Millisecond + 7, time.Second, 1234567891, time.Minute})
 	all := core.Policy{
 		core.TokenBucket(n.Draw(t, "n"), per.Draw(t, "per")).Burst(n.Draw(t, "burst")),
 		core.FixedWindow(n.Draw(t, "n"), per.Draw(t, "per")),

@@ -28,13 +28,25 @@ const maxPolicyText = 4096
 //
 // and may end in "queue N" and "shadow". A RATE is like 100/min, 100 per minute, 5/10s or
 // 10_000/day. A ZONE is like UTC, Europe/Paris or UTC+05:30. Letter case matters only in a zone.
-// The text may be up to 4,096 bytes long.
+// The text may be up to 4,096 bytes long. The error for a spelling from elsewhere, such as 100rps or
+// 0.5/s, shows the one to use.
 func ParsePolicy(text string) (Policy, error) {
 	if len(text) > maxPolicyText {
 		return nil, fmt.Errorf("sluice: the policy is %d bytes long, over the %d allowed", len(text), maxPolicyText)
 	}
+	policy, err := parsePolicy(text)
+	if err == nil {
+		return policy, nil
+	}
+	if meant := respell(text); meant != nil {
+		return nil, fmt.Errorf("sluice: limit %q: write it as %q", strings.TrimSpace(text), meant)
+	}
+	return nil, fmt.Errorf("sluice: %w", err)
+}
+
+func parsePolicy(text string) (Policy, error) {
 	if grouped := groupedDigits.FindString(text); grouped != "" {
-		return nil, fmt.Errorf("sluice: policy %q: %q is ambiguous, since a comma separates limits; write 1000 or 1_000", text, grouped)
+		return nil, fmt.Errorf("policy %q: %q is ambiguous, since a comma separates limits; write 1000 or 1_000", text, grouped)
 	}
 	var policy Policy
 	for item := range strings.SplitSeq(text, ",") {
@@ -44,12 +56,12 @@ func ParsePolicy(text string) (Policy, error) {
 		}
 		l, err := parseLimit(words)
 		if err != nil {
-			return nil, fmt.Errorf("sluice: limit %q: %w", strings.TrimSpace(item), err)
+			return nil, fmt.Errorf("limit %q: %w", strings.TrimSpace(item), err)
 		}
 		policy = append(policy, l)
 	}
 	if err := policy.validate(); err != nil {
-		return nil, fmt.Errorf("sluice: %w", err)
+		return nil, err
 	}
 	return policy, nil
 }
@@ -109,7 +121,10 @@ func parseAmount(kind limits.Kind, text string) (Limit, error) {
 		return Limit{}, err
 	}
 	per, err := parsePeriod(rate[2])
-	return newLimit(kind, n, per), err
+	l := newLimit(kind, n, per)
+	// Somebody who types 500us means it. 60ns and 86.4µs are what Go prints for seconds without a unit.
+	l.params.ShortOnPurpose = per < limits.MinDuration && per%time.Microsecond == 0
+	return l, err
 }
 
 func parseOptions(l Limit, words []string) (Limit, error) {
@@ -207,5 +222,9 @@ func parseZone(name string) (*time.Location, error) {
 		_, offset := t.Zone()
 		return time.FixedZone(name, offset), nil
 	}
-	return time.LoadLocation(name)
+	loc, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, fmt.Errorf("%w; a zone is like UTC, UTC+05:30 or Europe/Paris, and %s", err, limits.ZoneDataAdvice)
+	}
+	return loc, nil
 }

@@ -24,6 +24,7 @@ var spellings = map[string][]string{
 	"fixed 5/h aligned UTC":               {"fixed 5/hour aligned utc", "fixed 5/h aligned UTC+00:00"},
 	"fixed 5/h aligned UTC+05:30":         nil,
 	"sliding 5/10s, concurrent 3 queue 1": {"sliding 5/10s,concurrent 3 queue 1"},
+	"leaky 1/500us":                       {"leaky 1/0.5ms"},
 	"unlimited":                           {"Unlimited"},
 	"blocked shadow":                      nil,
 }
@@ -46,27 +47,31 @@ func TestParsePolicy(t *testing.T) {
 }
 
 var badTexts = map[string]string{
-	"":                          "empty",
-	"100":                       "expected a rate",
-	"1,000/day":                 `"1,000" is ambiguous`,
-	"1.000/day":                 `"1.000" is not a whole number`,
-	"1 000/day":                 `"1 000" is not a whole number`,
-	"10/M":                      "ambiguous",
-	"10/month":                  "30d",
-	"10/fortnight":              `"fortnight" is not a period`,
-	"10/5":                      `"5" is not a period`,
-	"10/999999999999d":          "too long",
-	"99999999999999999999/s":    "too large",
-	"0/s":                       "the number is 0",
-	"-1/s":                      "the number is -1",
-	"1/0s":                      "the period is 0s",
-	"10/s burst":                "burst needs a value",
-	"10/s burst 1 burst 2":      "given twice",
-	"10/s burst 2 100/min":      "a comma starts the next limit",
-	"fixed 1/h aligned Nowhere": "Nowhere",
-	"blocked 5":                 `unexpected "5"`,
-	"1/s, 2/s":                  "same kind and period",
-	strings.Repeat("1/s,", 1e5): "400000 bytes",
+	"":                                "empty",
+	"100":                             "expected a rate",
+	"1,000/day":                       `"1,000" is ambiguous`,
+	"1.000/day":                       `"1.000" is not a whole number`,
+	"1 000/day":                       `"1 000" is not a whole number`,
+	"10/M":                            "ambiguous",
+	"10/month":                        "30d",
+	"10/fortnight":                    `"fortnight" is not a period`,
+	"5/60ns":                          "at least 1ms",
+	"5/86.4µs":                        "at least 1ms",
+	"0.0/s":                           "whole number",
+	"concurrent 0":                    `"blocked" refuses everything`,
+	"fixed 1/h aligned Europe/Pariss": `import _ "time/tzdata"`,
+	"10/999999999999d":                "too long",
+	"99999999999999999999/s":          "too large",
+	"0/s":                             `"blocked" refuses everything, and "unlimited" admits`,
+	"-1/s":                            "the number is -1",
+	"1/0s":                            "the period is 0s",
+	"10/s burst":                      "burst needs a value",
+	"10/s burst 1 burst 2":            "given twice",
+	"10/s burst 2 daily":              "a comma starts the next limit",
+	"fixed 1/h aligned Nowhere":       "Nowhere",
+	"blocked 5":                       `unexpected "5"`,
+	"1/s, 2/s":                        "same kind and period",
+	strings.Repeat("1/s,", 1e5):       "400000 bytes",
 }
 
 func TestParsePolicyErrors(t *testing.T) {
@@ -76,11 +81,38 @@ func TestParsePolicyErrors(t *testing.T) {
 	}
 }
 
+// foreignSpellings gives, for a policy, the texts whose error must show it.
+var foreignSpellings = map[string][]string{
+	"1/2s":                          {"0.5/s", "0.5 per second", "0.5rps"},
+	"5/20s":                         {"2.5/10s"},
+	"1000/h":                        {"1000-H", "1k/hour", "1e3/h", "1000 an hour", "1000 calls per hour", "1000 rph", "“1000/h”"},
+	"5/min":                         {"5-M", "5 RPM", "5/60", "5 per 60", "5 in 60", "5 requests every 1m", "5 times a minute"},
+	"100/s":                         {"100rps", "100 QPS", "rate=100r/s"},
+	"10/s burst 20":                 {"10/s burst=20", "10/s burst: 20", "10/s, burst 20", "10/s (burst 20)", "rate=10r/s burst=20 nodelay", "10/1 burst 20"},
+	"100/day, 10/h":                 {"100/day;10/hour", "100 per day; 10 per hour", "100/day and 10/h", "100/day 10/h", "100-D|10-H"},
+	"sliding 5/min":                 {"5/min sliding", "sliding window 5/min", "5/min (sliding-window)", "sliding: 5/min", "sliding 5/60"},
+	"1/s, fixed 9/day queue 2":      {"1/s, 9/day fixed queue 2", "1/s fixed 9/day queue=2"},
+	"concurrent 3":                  {"3 concurrent", "semaphore 3", "concurrent=3"},
+	"fixed 5/day aligned UTC+02:00": {"fixed 5/day aligned UTC+2", "fixed 5/day aligned utc+0200"},
+}
+
+func TestForeignSpellingsAreShownOurs(t *testing.T) {
+	for ours, texts := range foreignSpellings {
+		for _, text := range texts {
+			_, err := core.ParsePolicy(text)
+			expectError(t, err, `write it as "`+ours+`"`)
+		}
+	}
+}
+
 // FuzzParsePolicy checks that whatever parses makes a working limiter, and prints as itself.
 func FuzzParsePolicy(f *testing.F) {
 	for text, others := range spellings {
 		f.Add(strings.Join(append(others, text), "\n"))
 		f.Add(text)
+	}
+	for _, texts := range foreignSpellings {
+		f.Add(texts[0])
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		policy, err := core.ParsePolicy(text)

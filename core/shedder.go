@@ -88,7 +88,7 @@ func MustNewShedder(config ShedderConfig) *Shedder {
 func (c *ShedderConfig) validate() error {
 	return cmp.Or(
 		notNegative("Max", c.Max), notNegative("MaxQueue", c.MaxQueue),
-		validateName(c.Name), notNegative("MaxWait", c.MaxWait),
+		validateName(c.Name), validateWait("MaxWait", c.MaxWait),
 	)
 }
 

@@ -24,6 +24,10 @@ const (
 	// present time add up within an int64; in microseconds they are exact in a float64.
 	MaxBacklog = int64(100 * year)
 
+	// MinDuration is the shortest period or wait that is believed. Go takes a bare 60 for 60 nanoseconds,
+	// and a limit with that period would admit everything.
+	MinDuration = time.Millisecond
+
 	maxPeriod = 10 * year
 	// minInterval is the least time between a leaky bucket's requests. The interval is rounded up to
 	// whole nanoseconds, and this keeps the error within 0.1%.
@@ -33,6 +37,9 @@ const (
 // Never is the wait of a request that waiting cannot help.
 const Never = math.MaxInt64
 
+// ZoneDataAdvice ends the errors that a system without time zones can cause.
+const ZoneDataAdvice = `on a system without time zones, such as a scratch image, the program must import _ "time/tzdata"`
+
 // Params is a limit as the user wrote it: the contents of a core.Limit. It may be invalid.
 type Params struct {
 	N, Burst, Queue int64
@@ -40,6 +47,8 @@ type Params struct {
 	Loc             *time.Location
 	Kind
 	Aligned, Shadow bool
+	// ShortOnPurpose allows a Per under MinDuration, which a policy's text has given with its unit.
+	ShortOnPurpose bool
 }
 
 // New returns a limit with its kind's default burst and queue.
@@ -73,10 +82,14 @@ func (p Params) Validate() error {
 	switch {
 	case p.Kind == 0:
 		return errors.New("the zero Limit is not a limit; use a constructor such as PerSecond")
-	case p.Stateful() && (p.N < 1 || p.N > MaxN):
+	case p.Stateful() && p.N < 1:
+		return fmt.Errorf(`the number is %d, must be from 1 to 1e12; "blocked" refuses everything, and "unlimited" admits everything`, p.N)
+	case p.Stateful() && p.N > MaxN:
 		return fmt.Errorf("the number is %d, must be from 1 to 1e12", p.N)
 	case p.IsRate() && (p.Per <= 0 || p.Per > maxPeriod):
-		return fmt.Errorf("the period is %v, must be above 0 and at most 10 years", p.Per)
+		return fmt.Errorf("the period is %v, must be from 1ms to 10 years", p.Per)
+	case p.IsRate() && p.Per < MinDuration && !p.ShortOnPurpose:
+		return TooShort("the period", p.Per)
 	case p.HasBurst() && (p.Burst < 1 || p.Burst > MaxN):
 		return fmt.Errorf("the burst is %d, must be from 1 to 1e12", p.Burst)
 	case !p.HasBurst() && p.Burst != 0:
@@ -88,11 +101,16 @@ func (p Params) Validate() error {
 	case p.Aligned && p.Kind != Fixed:
 		return errors.New("only a fixed window can be aligned")
 	case p.Aligned && p.Loc == nil:
-		return errors.New("the location to align to is nil")
+		return errors.New("the location to align to is nil; if time.LoadLocation failed: " + ZoneDataAdvice)
 	case p.Paces() && p.Per/time.Duration(p.N) < minInterval:
 		return fmt.Errorf("%d per %v is above a leaky bucket's 1,000,000 a second; use a token bucket", p.N, p.Per)
 	case p.IsBucket() && float64(p.Capacity())*float64(p.Per)/float64(p.N) > float64(MaxBacklog):
 		return fmt.Errorf("%d would take over 100 years to come back at this rate", p.Capacity())
 	}
 	return nil
+}
+
+// TooShort returns the error for a duration that is above 0 and under MinDuration.
+func TooShort(what string, d time.Duration) error {
+	return fmt.Errorf("%s is %v, must be at least 1ms; for %d seconds, write %[3]d*time.Second", what, d, int64(d))
 }
