@@ -75,6 +75,11 @@ func exactPath(route string) string {
 	return strings.TrimSuffix(route[start:], "/{$}")
 }
 
+// isCatchAll reports whether the last segment of a router's pattern stands for the rest of the path.
+func isCatchAll(segment string) bool {
+	return strings.HasPrefix(segment, "*") || strings.HasPrefix(segment, "{") && strings.HasSuffix(segment, "...}")
+}
+
 // walk sets the bits of the patterns that match the rest of a path, which is "" or starts with a slash.
 func (t *routeTree) walk(p planes, rest string, escaped bool) {
 	p.set(&t.below)

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/sluice/sluice/internal/clientip"
 	"github.com/sluice/sluice/internal/match"
 )
@@ -57,23 +55,9 @@ func readRoute(n node) (match.RoutePattern, error) {
 	}
 	route, err := match.ParseRoute(text)
 	if err != nil {
-		return route, n.errorf("%.60q: %.300s", text, err.Error())
+		return route, n.errorf("%.60q: %.500s", text, err.Error())
 	}
 	return route, nil
-}
-
-func readMethod(n node) (string, error) {
-	text, err := n.text()
-	method := strings.ToUpper(text)
-	switch {
-	case err != nil:
-		return "", err
-	case method == anyValue || method == "ANY" || method == "ALL":
-		return "", n.errorf("%q is no method; to match them all, leave the field out", text)
-	case !httpguts.ValidHeaderFieldName(method) || strings.Contains(method, "|"): // a method is a token too
-		return "", n.errorf("%.60q is not one method; several go in brackets, as in [GET, POST]", text)
-	}
-	return method, nil
 }
 
 func readRanges(n node) (ranges clientip.Ranges, err error) {
@@ -133,6 +117,8 @@ func readValues(n node) ([]string, error) {
 			return "", err
 		case text != anyValue && strings.Contains(text, anyValue):
 			return "", item.errorf(`%.60q: a value is matched whole, and "*" alone matches any`, text)
+		case strings.HasPrefix(text, "^") && strings.HasSuffix(text, "$"):
+			return "", item.errorf("%.60q: a value is matched whole, and not as a regular expression; list each one, as in [a, b]", text)
 		case item.Style == 0 && strings.Contains(text, ","):
 			return "", item.errorf("%.60q could be one value or several; put it in quotes or in brackets", text)
 		}

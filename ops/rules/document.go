@@ -2,14 +2,19 @@ package rules
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
 	"sort"
+	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -18,8 +23,16 @@ const (
 	maxDepth        = 32
 )
 
-// decode returns the file's one YAML document, which is safe to walk through its aliases.
+// decode returns the file's one document, YAML or JSON, which is safe to walk through its aliases.
 func decode(data []byte) (node, error) {
+	// The YAML parser would do this for itself, but JSON and the lines in errors need it too.
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return node{}, fmt.Errorf("line 1: %w", err)
+	}
+	if json.Valid(data) && utf8.Valid(data) {
+		return measured(decodeJSON(data))
+	}
 	documents, err := decodeAll(data)
 	switch {
 	case err != nil:
@@ -29,8 +42,12 @@ func decode(data []byte) (node, error) {
 	case len(documents) > 1:
 		return node{}, node{Node: documents[1]}.errorf(`a second document starts here; remove the "---" before it`)
 	}
+	return measured(documents[0])
+}
+
+func measured(root *yaml.Node) (node, error) {
 	room := maxExpandedSize
-	return node{Node: documents[0]}, measure(documents[0], documents[0], 0, &room)
+	return node{Node: root}, measure(root, root, 0, &room)
 }
 
 // decodeAll returns the documents that have something in them.
@@ -61,13 +78,18 @@ func locateSyntaxError(data []byte, err error) error {
 		return sooner != nil && sooner.Error() == err.Error()
 	})
 	cause := yamlPrefix.ReplaceAllString(err.Error(), "")
-	return fmt.Errorf("line %d: not valid YAML at %.60q: %.200s%s", at+1, lines[at], cause, hint(lines[:at+1]))
+	return fmt.Errorf("line %d: not valid YAML at %.60q: %.200s%s", at+1, lines[at], cause, hint(lines[:at+1], cause))
 }
 
-var bareStar = regexp.MustCompile(`[\s\[]\*([\s,}\]/]|$)`)
+var (
+	bareStar = regexp.MustCompile(`[\s\[]\*([\s,}\]/]|$)`)
+	// spacedKey finds "key: header: X-Api-Key", and twoColons any other line with two fields' colons.
+	spacedKey = regexp.MustCompile(`(?i)\b((?:key|plan): +(?:header|value)): +([\w.-]{1,60})`)
+	twoColons = regexp.MustCompile(`^[ -]*(\w{1,60}): +([^\s{\["'].{0,60}?: .{1,100}?)\s*$`)
+)
 
 // hint names the usual causes of a syntax error on the last line, where the parser's words do not.
-func hint(lines [][]byte) string {
+func hint(lines [][]byte, cause string) string {
 	last := lines[len(lines)-1]
 	noBreak := slices.IndexFunc(lines, func(line []byte) bool { return bytes.Contains(line, []byte(":\u00a0")) })
 	switch {
@@ -75,7 +97,18 @@ func hint(lines [][]byte) string {
 		return "; indent with spaces, not tabs"
 	case bareStar.Match(last):
 		return `; put "*" in quotes`
-	case bytes.Contains(last, []byte("/{")) || bytes.Contains(last, []byte("/:")):
+	case spacedKey.Match(last):
+		m := spacedKey.FindSubmatch(last)
+		return fmt.Sprintf(`; write "%s:%s", with no space after the second colon`, m[1], m[2])
+	case twoColons.Match(last):
+		m := twoColons.FindSubmatch(last)
+		if slices.Contains([]string{"match", "except", "plans", "response", "headers", "values"}, string(m[1])) {
+			return fmt.Sprintf("; write %q", fmt.Sprintf("%s: {%s}", m[1], m[2]))
+		}
+		return `; put text that has ": " in it in quotes`
+	case strings.Contains(cause, "escape"):
+		return "; put text that has a backslash in single quotes"
+	case bytes.Contains(last, []byte("/{")) || bytes.Contains(last, []byte("/:")) || bytes.Contains(last, []byte("/[")):
 		return "; put a route that has parameters in quotes"
 	case bytes.Contains(last, []byte("::")):
 		return "; put an IPv6 address in quotes"

@@ -33,10 +33,13 @@ func (n node) child(value *yaml.Node, name string) node {
 		value = value.Alias
 	}
 	if name != "" {
-		return node{value, fmt.Sprintf("%s%.60s: ", n.where, strings.Trim(strconv.Quote(name), `"`))}
+		return node{value, fmt.Sprintf("%s%.60s: ", n.where, quoteless(name))}
 	}
 	return node{value, n.where}
 }
+
+// quoteless escapes what cannot be printed in a name, as %q does, but adds no quotes.
+func quoteless(name string) string { return strings.Trim(strconv.Quote(name), `"`) }
 
 func (n node) isNull() bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
 
@@ -205,7 +208,7 @@ func (n node) read(known fields) (given map[string]node, err error) {
 	for _, p := range pairs {
 		read, ok := known[p.name]
 		if !ok {
-			return nil, p.key.errorf("unknown field %.60q; the fields here are %s", p.name, listKeys(known))
+			return nil, unknownField(p, known)
 		}
 		if err := read(p.value); err != nil {
 			return nil, err

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/internal/match"
@@ -108,7 +110,12 @@ func (r *parsedRule) readPolicies(given map[string]node, shadow bool) (err error
 }
 
 func readPolicy(n node, shadow bool) (core.Policy, error) {
-	texts, err := listOf(n, node.text)
+	texts, err := listOf(n, func(item node) (string, error) {
+		if item.Kind == yaml.MappingNode {
+			return "", policyAsFields(item)
+		}
+		return item.text()
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +34,17 @@ func (o *Options) config(name string, policy core.Policy, plans core.Plans) core
 		Name: name, Policy: policy, Plans: plans,
 		Store: o.Store, FailClosed: o.FailClosed, MaxKeys: o.MaxKeys, MaxWait: o.MaxWait, Observe: o.Observe,
 	}
+}
+
+// validate has core check the options, so that a bad one is not blamed on the file's first rule, or
+// missed until the file has one. The trial limiter has no Store, which would remember it.
+func (o *Options) validate() error {
+	trial := o.config("", core.Policy{core.Unlimited()}, nil)
+	trial.Store = nil
+	if _, err := core.New(trial); err != nil {
+		return fmt.Errorf("rules: Options.%s", strings.TrimPrefix(err.Error(), "sluice: Config."))
+	}
+	return nil
 }
 
 // A Set is the rules of one file. Make one with [Load]. It is safe for concurrent use.
@@ -78,8 +90,8 @@ type Status struct {
 // Load reads the rules in a file. A missing, empty or broken file is an error, which gives the line
 // and the cause.
 func Load(path string, opts Options) (*Set, error) {
-	if opts.MaxKeys < 0 || opts.MaxWait < 0 {
-		return nil, fmt.Errorf("rules: Options.MaxKeys is %d and MaxWait %v; neither may be negative", opts.MaxKeys, opts.MaxWait)
+	if err := opts.validate(); err != nil {
+		return nil, err
 	}
 	path, err := filepath.Abs(path) // so that Watch outlives a change of directory
 	if err != nil {

@@ -61,6 +61,10 @@ func TestFilesLoadAsPeopleSaveAndTypeThem(t *testing.T) {
 			"version: 1\n" + plain,
 			swap("[GET]", "get"),
 			swap(`["/v1/:id"]`, "/v1/{id}"),
+			swap(":id", "<id>"),
+			swap(":id", "<int:id>"),
+			swap(":id", "[id]"),
+			swap(":id", "[user-id]"),
 			swap("[header:X-Api-Key]", "Header:x-api-key"),
 			swap("[header:X-Api-Key]", "{header: X-Api-Key}"),
 			swap("[header:X-Api-Key]", `"header: X-Api-Key"`),
@@ -73,6 +77,9 @@ func TestFilesLoadAsPeopleSaveAndTypeThem(t *testing.T) {
 			"definitions: [&base {shadow: false, limit: blocked}]\n" + swap("shadow: false", "<<: *base"),
 			`{"rules": [{"name": "api", "match": {"routes": "/v1/:id", "methods": "GET"},
 				"key": "header:X-Api-Key", "limit": "100/min, fixed 10000/day"}]}`,
+			"\ufeff\t" + `{"version": 1, "definitions": "\ud83d\ude00", "rules": [{"name"
+				: "api", "match": {"routes": "\/v1\/:id", "methods": "GET"}, "shadow": false,
+				"key": "header:X-Api-Key", "limit": ["100\/min", "fixed 10000\u002fday"]}]}`,
 		} {
 			if got := behaviour(start(t, text)); got != want {
 				t.Errorf("%q\ngives\n%swant\n%s", text, got, want)
@@ -89,6 +96,43 @@ func TestValuesAreReadAsTyped(t *testing.T) {
 		if got := s.do(r).Code; got != want {
 			t.Errorf("%q: status %d, want %d", value, got, want)
 		}
+	}
+}
+
+func TestJSONEscapesAreDecoded(t *testing.T) {
+	s := start(t, `{"rules": [{"name": "a", "limit": "blocked", "response": {"body": "\ud83d\ude00 1\/2"}}]}`)
+	if got := s.get("/").Body.String(); got != "😀 1/2" {
+		t.Errorf("the body is %q", got)
+	}
+}
+
+func TestRoutesThatLookLikePatterns(t *testing.T) {
+	for _, test := range []struct{ route, hit, miss string }{
+		{"/files/<path:name>", "/files/a/b", "/other"},
+		{"/files/[...name]", "/files/a/b", "/other"},
+		{"/files/[[...name]]", "/files", "/other"},
+		{"/$metadata", "/$metadata", "/metadata"},
+		{"/Products(1)", "/Products(1)", "/Products1"},
+		{"/c++", "/c++", "/cc"},
+		{"/a,b", "/a,b", "/a"},
+		{"/books:search", "/books:search", "/books"},
+		{`/books\:search`, "/books:search", "/books"},
+		{"/auth0%7C7", "/auth0%7C7", "/auth0"},
+		{"/%5Bid%5D", "/[id]", "/7"},
+	} {
+		s := start(t, one("limit: blocked\n    match: {routes: '"+test.route+"'}"))
+		s.expect(test.hit, 429)
+		s.expect(test.miss, 200)
+	}
+}
+
+func TestUncommonMethodsLoad(t *testing.T) {
+	for _, written := range []string{"PROPFIND", "PURGE", "QUERY", "M-SEARCH", "TRACK", "LIST", "FROBNICATE", "custom:PSOT"} {
+		s := start(t, one("limit: blocked\n    match:\n      methods: "+written))
+		if got := s.do(httptest.NewRequest(strings.TrimPrefix(written, "custom:"), "/", nil)).Code; got != 429 {
+			t.Errorf("%s: status %d", written, got)
+		}
+		s.expect("/", 200)
 	}
 }
 
