@@ -35,7 +35,7 @@ type Config struct {
 	Store Store
 
 	// MaxKeys bounds the keys that each limit holds in memory, which is taken as they come. At the bound,
-	// the keys that have used least of their limit are forgotten, and never one that holds a permit.
+	// the lightest users are forgotten first, refused keys last, and never one that holds a permit.
 	// The default is 1,000,000.
 	MaxKeys int
 

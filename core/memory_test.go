@@ -191,3 +191,120 @@ func TestFloodUnderAShortLimitSparesTheQuota(t *testing.T) {
 		}
 	})
 }
+
+// The table is full of keys that have each used more than a newcomer has, and more like them keep coming.
+func TestANewcomerAtAFullTableIsLimited(t *testing.T) {
+	const day, maxKeys = 24 * time.Hour, 4000
+	for _, limit := range []core.Limit{core.TokenBucket(5, day), core.FixedWindow(5, day), core.SlidingWindow(5, day)} {
+		for _, calls := range []int{2, 5, 6} { // of each of the others; the sixth is refused
+			synctest.Test(t, func(t *testing.T) {
+				l := core.MustNew(core.Config{Policy: core.Policy{limit}, MaxKeys: maxKeys})
+				others := 0
+				arrive := func(n int) {
+					for range n {
+						others++
+						time.Sleep(time.Millisecond)
+						for range calls {
+							l.Allow(t.Context(), strconv.Itoa(others))
+						}
+					}
+				}
+				arrive(2 * maxKeys)
+				passed := 0
+				for range 25 {
+					passed += flood(t, l, "newcomer", 1)
+					arrive(maxKeys / 40)
+				}
+				// The hashes are random, so it can be unlucky and be evicted once.
+				if passed < 5 || passed > 10 {
+					t.Errorf("%v, among keys that call %d times: %d of 25 calls passed", limit, calls, passed)
+				}
+			})
+		}
+	}
+}
+
+func TestARefusedKeyOutlivesAFlood(t *testing.T) {
+	for _, policy := range []core.Policy{
+		{core.PerHour(1)}, {core.FixedWindow(1, time.Hour)}, {core.SlidingWindow(1, time.Hour)},
+		{core.LeakyBucket(1, time.Hour).Queue(0)}, {core.PerHour(1).Queue(1)}, {core.PerHour(1), core.PerMinute(9)},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			l := core.MustNew(core.Config{Policy: policy, MaxKeys: 5000})
+			if passed := flood(t, l, "user", 2500) + flood(t, l, "user", 2500); passed != 2500 {
+				t.Fatalf("%v: %d calls passed", policy, passed)
+			}
+			time.Sleep(time.Minute) // so that a bucket has used less than those of the flood
+			flood(t, l, "one-off", 30_000)
+			if freed := flood(t, l, "user", 2500); freed > 0 {
+				t.Errorf("%v: %d refused keys were freed", policy, freed)
+			}
+		})
+	}
+}
+
+// Otherwise a table would in time hold only keys that were refused long ago.
+func TestARefusalIsForgottenWithTheUsage(t *testing.T) {
+	for _, limit := range []core.Limit{core.PerHour(3), core.FixedWindow(3, time.Hour), core.SlidingWindow(3, time.Hour)} {
+		synctest.Test(t, func(t *testing.T) {
+			l := core.MustNew(core.Config{Policy: core.Policy{limit}, MaxKeys: 100})
+			for range 4 {
+				flood(t, l, "once refused", 60)
+			}
+			time.Sleep(time.Hour - time.Millisecond)
+			for range 3 {
+				flood(t, l, "heavy", 40) // and the next sweep is not due when the others expire
+			}
+			time.Sleep(time.Millisecond)
+			flood(t, l, "once refused", 60)
+			flood(t, l, "one-off", 1000)
+			if freed := flood(t, l, "heavy", 40); freed > 0 {
+				t.Errorf("%v: %d heavy users were freed", limit, freed)
+			}
+		})
+	}
+}
+
+func TestMemoryComesBack(t *testing.T) {
+	const keys = 200_000
+	for _, limit := range []core.Limit{core.SlidingWindow(5, time.Minute), core.LeakyBucket(1, time.Second).Shadow()} {
+		synctest.Test(t, func(t *testing.T) {
+			before := heapBytes()
+			l := limiter(limit)
+			flood(t, l, "k", keys)
+			flood(t, l, "k", keys) // a leaky bucket takes memory for a caller that has to wait
+			for range 3 * 60 * 5 {
+				time.Sleep(200 * time.Millisecond)
+				l.Allow(t.Context(), "the one key that goes on calling")
+			}
+			if left := heapBytes() - before; left > 2*keys {
+				t.Errorf("%v: %d bytes are left", limit, left)
+			}
+			runtime.KeepAlive(l)
+		})
+	}
+}
+
+// Virtual time stands still between two readings of the clock, so this needs the real one.
+func TestAlignedWindowsGiveOneQuotaEachOnTheRealClock(t *testing.T) {
+	const per = time.Millisecond
+	l := limiter(core.FixedWindow(1, per).Aligned(time.UTC))
+	ctx, passed, first := t.Context(), int64(0), time.Now()
+	// Count only the windows in which a call began or ended, so that those which a busy machine sleeps
+	// through do not hide extra quotas.
+	windows, latest := int64(1), first.UnixMilli()
+	for now := first; now.Sub(first) < time.Second; {
+		if l.Allow(ctx, "k") {
+			passed++
+		}
+		now = time.Now()
+		windows += min(now.UnixMilli()-latest, 2) // a call that was held up can be decided between the two
+		latest = now.UnixMilli()
+		if passed > windows {
+			t.Fatalf("%d calls passed in %d windows", passed, windows)
+		}
+	}
+	if passed < windows/4 {
+		t.Errorf("only %d calls passed in %d windows", passed, windows)
+	}
+}

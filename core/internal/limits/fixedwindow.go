@@ -5,13 +5,12 @@ import "time"
 // A fixed window's State is the cost charged so far and the time at which the window ends. This file
 // works out that end, which for an aligned window depends on a time zone and its clock changes.
 
-// window returns the length of a fixed window that opens now.
-func (c *Compiled) window() int64 {
-	if !c.Aligned {
-		return int64(c.Per)
+// openUntil returns the end of a fixed window that opens now.
+func (c *Compiled) openUntil(st *State, now int64) int64 {
+	if c.Aligned {
+		return st.WindowEnd
 	}
-	now := time.Now()
-	return int64(c.WindowEnd(now).Sub(now))
+	return now + int64(c.Per)
 }
 
 // WindowEnd returns the end of the aligned window that t is in: when the location's clocks next

@@ -14,6 +14,9 @@ type State struct {
 	Count int64
 	// Extra is nil unless the kind UsesExtra.
 	Extra *Extra
+	// WindowEnd is the Until that a charge gives an unused aligned window. The store sets it on loading
+	// the State, and need not keep it: only the store knows how its clock stands to the wall clock.
+	WindowEnd int64
 }
 
 // Extra is the part of a State that has pointers. It is separate so that a store can keep the rest
@@ -85,7 +88,7 @@ func (c *Compiled) Charge(st *State, now, cost int64) {
 		c.takeSlots(st, now, cost)
 	case Fixed:
 		if st.Count == 0 {
-			st.Until = now + c.window()
+			st.Until = c.openUntil(st, now)
 		}
 		st.Count += min(cost, MaxCount-st.Count)
 	case Sliding:

@@ -13,16 +13,39 @@ import (
 type entry struct {
 	hash   uint64 // of the key and the limit's shape; 0 if the entry is empty
 	until  int64  // State.Until
-	packed uint64 // a limitID in the top 24 bits, State.Count in the low 40
+	packed uint64 // from the top: a limitID in 22 bits, a standing in 2, and State.Count in 40
 }
 
-const countBits = 40
+const (
+	standingShift = 40
+	limitIDShift  = 42
 
-func (e *entry) count() int64     { return int64(e.packed & limits.MaxCount) }
-func (e *entry) limitID() limitID { return limitID(e.packed >> countBits) }
+	countMask    = limits.MaxCount
+	standingMask = 1<<limitIDShift - 1<<standingShift
+)
 
-func (e *entry) set(until, count int64, id limitID) {
-	e.until, e.packed = until, uint64(id)<<countBits|uint64(count)
+func (e *entry) count() int64       { return int64(e.packed & countMask) }
+func (e *entry) standing() standing { return standing(e.packed & standingMask >> standingShift) }
+func (e *entry) limitID() limitID   { return limitID(e.packed >> limitIDShift) }
+
+func (e *entry) setStanding(s standing) { e.packed = e.packed&^standingMask | uint64(s)<<standingShift }
+func (e *entry) setLimitID(id limitID) {
+	e.packed = e.packed&(standingMask|countMask) | uint64(id)<<limitIDShift
+}
+
+// raise gives the entry a standing, unless it has a higher one.
+func (e *entry) raise(s standing) {
+	if e.standing() < s {
+		e.setStanding(s)
+	}
+}
+
+// set stores a state. An entry that had expired by now starts again as a newcomer.
+func (e *entry) set(until, count, now int64) {
+	if e.until <= now {
+		e.setStanding(newcomer)
+	}
+	e.until, e.packed = until, e.packed&^countMask|uint64(count)
 }
 
 // A segment is a small hash table with linear probing. It grows from 80% load to 60%, by a third, and
@@ -32,6 +55,9 @@ type segment struct {
 	len     int
 	depth   int   // how many top bits all of its hashes have in common
 	sweptAt int64 // when its expired entries were last dropped
+
+	extras     map[uint64]*limits.Extra // by entry hash; nil until an entry has one
+	mostExtras int                      // the most that extras has held, which is what it keeps room for
 }
 
 const (
@@ -129,5 +155,40 @@ func (seg *segment) split() *segment {
 			seg.add(e)
 		}
 	}
+	for hash, extra := range seg.takeExtras() {
+		if hash&bit != 0 {
+			upper.setExtra(hash, extra)
+		} else {
+			seg.setExtra(hash, extra)
+		}
+	}
 	return upper
+}
+
+func (seg *segment) setExtra(hash uint64, extra *limits.Extra) {
+	if seg.extras == nil {
+		seg.extras = map[uint64]*limits.Extra{}
+	}
+	seg.extras[hash] = extra
+	seg.mostExtras = max(seg.mostExtras, len(seg.extras))
+}
+
+// takeExtras returns the segment's extras, and leaves it with none.
+func (seg *segment) takeExtras() map[uint64]*limits.Extra {
+	extras := seg.extras
+	seg.extras, seg.mostExtras = nil, 0
+	return extras
+}
+
+// shrink gives back the room that a mostly empty segment does not need. A Go map never shrinks, so the
+// extras move to a new one.
+func (seg *segment) shrink() {
+	if seg.sparse() {
+		seg.resize()
+	}
+	if 4*len(seg.extras) < seg.mostExtras {
+		for hash, extra := range seg.takeExtras() {
+			seg.setExtra(hash, extra)
+		}
+	}
 }

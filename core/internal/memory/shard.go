@@ -25,7 +25,7 @@ type shard struct {
 
 	dir      []*segment // by the top bits of the hash; neighbours may share a segment
 	registry registry
-	extras   map[uint64]*limits.Extra // by entry hash
+	calendar *calendar // see aligned.go
 }
 
 // A loadedState is an entry unpacked into a limits.State, to be changed and then saved. It is valid only
@@ -35,6 +35,9 @@ type loadedState struct {
 	key   Key
 	limit *limits.Compiled
 	entry *entry // nil if the key is not stored
+
+	extraStored bool // the segment already has the State's Extra
+	refused     bool // the limit has just refused the key, which save records: see evict.go
 
 	// Further work for save after a change of numbers: see carryover.go.
 	uncapped *loadedState // the state from before a cap, to be stored too
@@ -49,11 +52,13 @@ func (sh *shard) dirIndex(hash uint64) int {
 	return int(i)
 }
 
+func (sh *shard) segment(hash uint64) *segment { return sh.dir[sh.dirIndex(hash)] }
+
 func (sh *shard) find(hash uint64) *entry {
 	if len(sh.dir) == 0 {
 		return nil
 	}
-	return sh.dir[sh.dirIndex(hash)].find(hash)
+	return sh.segment(hash).find(hash)
 }
 
 // load fills ls with the present state of ls.key under ls.limit. If the state was last used under
@@ -72,24 +77,27 @@ func (sh *shard) loadAsStored(ls *loadedState) {
 	e := sh.find(entryHash(ls.key, ls.limit))
 	if e == nil {
 		ls.Until = sh.now
+		sh.placeWindow(ls)
 		sh.restoreUncapped(ls)
 		return
 	}
 	ls.entry, ls.Until, ls.Count = e, e.until, e.count()
 	inUse := e.until > sh.now
 	if inUse {
-		ls.limit = sh.registry.at(e.limitID())
+		ls.limit, ls.WindowEnd = sh.registry.at(e.limitID()), e.until
 	}
 	if ls.limit.UsesExtra() {
 		// Advance changes the Extra in place, so the entry must be updated to match even if ls is
 		// never saved.
-		ls.Extra = sh.extras[e.hash]
+		ls.Extra = sh.segment(e.hash).extras[e.hash]
+		ls.extraStored = ls.Extra != nil
 		ls.limit.Advance(&ls.State, sh.now)
-		e.set(ls.Until, ls.Count, e.limitID())
+		e.set(ls.Until, ls.Count, sh.now)
 	} else {
 		ls.limit.Advance(&ls.State, sh.now)
 	}
 	if !inUse {
+		sh.placeWindow(ls)
 		sh.restoreUncapped(ls)
 	}
 }
@@ -106,18 +114,16 @@ func (t *Table) save(sh *shard, ls *loadedState) {
 	case e == nil:
 		id := sh.registry.ref(ls.limit, &t.shapeCounts)
 		e = t.insert(sh, ls, sh.registry.refs[id].shapeCount)
-		e.set(ls.Until, ls.Count, id)
+		e.setLimitID(id)
 	case sh.registry.at(e.limitID()) != ls.limit:
 		sh.registry.unref(e.limitID())
-		e.set(ls.Until, ls.Count, sh.registry.ref(ls.limit, &t.shapeCounts))
-	default:
-		e.set(ls.Until, ls.Count, e.limitID())
+		e.setLimitID(sh.registry.ref(ls.limit, &t.shapeCounts))
 	}
-	if ls.Extra != nil && sh.extras[e.hash] == nil {
-		if sh.extras == nil {
-			sh.extras = map[uint64]*limits.Extra{}
-		}
-		sh.extras[e.hash] = ls.Extra
+	if e.set(ls.Until, ls.Count, sh.now); ls.refused {
+		e.raise(refused)
+	}
+	if ls.Extra != nil && !ls.extraStored {
+		sh.segment(e.hash).setExtra(e.hash, ls.Extra)
 	}
 	if ls.uncapped != nil {
 		t.saveUncapped(sh, ls.uncapped)
@@ -131,7 +137,7 @@ func (t *Table) insert(sh *shard, ls *loadedState, shapeCount *atomic.Int64) *en
 	if sh.dir == nil {
 		sh.dir = []*segment{{entries: newEntries(0)}}
 	}
-	seg := sh.dir[sh.dirIndex(hash)]
+	seg := sh.segment(hash)
 	if shapeCount.Load() < t.maxKeys || !sh.evictFor(seg, ls, shapeCount) {
 		shapeCount.Add(1)
 	}
@@ -139,7 +145,7 @@ func (t *Table) insert(sh *shard, ls *loadedState, shapeCount *atomic.Int64) *en
 		sh.expire(seg)
 		if seg.len >= maxSegmentLen {
 			sh.split(seg, hash)
-			seg = sh.dir[sh.dirIndex(hash)]
+			seg = sh.segment(hash)
 		} else {
 			seg.resize()
 		}
@@ -162,10 +168,12 @@ func (sh *shard) split(seg *segment, hash uint64) {
 	copy(sh.dir[start+width/2:], slices.Repeat([]*segment{upper}, width/2))
 }
 
-// forget drops an entry's Extra and its reference to its limit, before the entry is removed.
-func (sh *shard) forget(e *entry) {
+// drop removes the segment's i-th entry, with its Extra and its reference to its limit.
+func (sh *shard) drop(seg *segment, i int) {
+	e := &seg.entries[i]
 	if sh.registry.at(e.limitID()).UsesExtra() {
-		delete(sh.extras, e.hash)
+		delete(seg.extras, e.hash)
 	}
 	sh.registry.unref(e.limitID())
+	seg.remove(i)
 }

@@ -15,6 +15,7 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/core/internal/limits"
@@ -32,18 +33,24 @@ type Table struct {
 	epoch       time.Time
 	shards      []shard
 	maxKeys     int64
-	shapeCounts sync.Map // how many entries each shape has: Compiled.ShapeID to *atomic.Int64
+	shapeCounts sync.Map      // how many entries each shape has: Compiled.ShapeID to *atomic.Int64
+	sweepCursor atomic.Uint32 // the shard that sweepDue last looked in on
 }
 
 // New returns an empty table that will hold up to maxKeys keys for each shape of limit.
 func New(maxKeys int) *Table {
 	shards := 1 << (bits.Len(uint(min(max(maxKeys/minShardKeys, 1), maxShards))) - 1)
-	return &Table{
+	t := &Table{
 		seed:    maphash.MakeSeed(),
 		epoch:   time.Now(),
 		shards:  make([]shard, shards),
 		maxKeys: int64(maxKeys),
 	}
+	calendars := make([]calendar, shards) // apart from the shards, whose cache lines are full
+	for i := range t.shards {
+		calendars[i].epoch, t.shards[i].calendar = t.epoch, &calendars[i]
+	}
+	return t
 }
 
 // A Key stands for a user's key in one Table.
@@ -80,7 +87,9 @@ func (t *Table) TakeTokens(key Key, set *limits.Set, cost int64, out []limits.Re
 	at = sh.now
 	lim.TakeTokens(r, e.until, e.count(), at, cost)
 	if ok = r.Wait == 0; ok {
-		e.set(at+r.ResetAfter, r.Count, e.limitID())
+		e.set(at+r.ResetAfter, r.Count, at)
+	} else {
+		e.raise(refused)
 	}
 	sh.count(ok)
 	sh.mu.Unlock()
@@ -102,8 +111,9 @@ func (t *Table) takeAndUnlock(sh *shard, key Key, set *limits.Set, cost, waitBud
 			if i == last && ok && out[i].Wait == 0 {
 				lim.Charge(&ls.State, sh.now, cost)
 			}
-			// Save after a refusal too: if load carried usage over to new numbers, it drains at those
-			// from now.
+			// Save after a refusal too: it raises the entry's standing, and if load carried usage over to
+			// new numbers, it drains at those from now.
+			ls.refused = out[i].Wait > 0
 			t.save(sh, &ls)
 		}
 		lim.FillResult(&out[i], &ls.State, sh.now)
@@ -184,7 +194,7 @@ func (t *Table) lock(key Key) *shard {
 	// charge would look like more than it is.
 	sh.now = max(sh.now, now)
 	if now >= sh.sweepAt {
-		sh.sweepNext()
+		t.sweepDue(sh)
 	}
 	return sh
 }
