@@ -1,6 +1,8 @@
 package match
 
 import (
+	"cmp"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -28,8 +30,7 @@ var (
 // respellRoute returns the route or the list of routes that a text was probably meant as, in YAML, or ""
 // if it has no good guess.
 func respellRoute(text string) string {
-	text = strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(text, "^"), "$"), "/?")
-	text, rooted := strings.CutPrefix(outsideSegments.Replace(text), "/")
+	text, rooted := strings.CutPrefix(outsideSegments.Replace(withoutAnchors(text)), "/")
 	if !rooted || len(text) > maxGuessedText {
 		return ""
 	}
@@ -55,6 +56,19 @@ func respellRoute(text string) string {
 		return routes[0]
 	}
 	return "[" + strings.Join(routes, ", ") + "]"
+}
+
+// withoutAnchors respells a regular expression's ^ and $, and ServeMux's {$}.
+func withoutAnchors(text string) string {
+	if exact, ok := strings.CutSuffix(text, "/{$}"); ok {
+		return cmp.Or(exact, "/")
+	}
+	text, fromStart := strings.CutPrefix(text, "^")
+	text, toEnd := strings.CutSuffix(text, "$")
+	if fromStart && !toEnd && !anything.MatchString(path.Base(text)) {
+		return strings.TrimSuffix(text, "/") + "/*"
+	}
+	return strings.TrimSuffix(text, "/?")
 }
 
 // respellSegment returns each thing that the segment can add to a route, with its slash.

@@ -23,7 +23,7 @@ func parse(data []byte) (*parsedFile, error) {
 		return nil, err
 	}
 	// A later version's fields must not be reported as mistakes.
-	if version, ok := root.lookup("version"); ok && version.Value != formatVersion {
+	if version, ok := root.lookup("version"); ok && wholeNumber(version.Value) != formatVersion {
 		return nil, version.errorf("this release reads version %s, not %.60q", formatVersion, version.Value)
 	}
 	var file parsedFile

@@ -75,11 +75,16 @@ func (n node) number(least, most int) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	number, err := strconv.Atoi(strings.ReplaceAll(text, "_", ""))
+	number, err := strconv.Atoi(wholeNumber(text))
 	if err != nil || number < least || number > most {
 		return 0, n.errorf("%.60q is not a whole number from %d to %d", text, least, most)
 	}
 	return number, nil
+}
+
+// wholeNumber returns the digits of 10_000, or of 2.0, which is how some encoders write 2.
+func wholeNumber(text string) string {
+	return strings.TrimSuffix(strings.ReplaceAll(text, "_", ""), ".0")
 }
 
 var truths = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}

@@ -31,7 +31,7 @@ var headerStyles = map[string]sluice.HeaderStyle{
 }
 
 func readRule(n node) (*parsedRule, error) {
-	if name, ok := n.lookup("name"); ok {
+	if name, ok := n.lookup("name"); ok && name.Value != "" {
 		n.where = fmt.Sprintf("rule %.60q: ", name.Value)
 	}
 	r := &parsedRule{source: n}

@@ -59,6 +59,7 @@ func TestFilesLoadAsPeopleSaveAndTypeThem(t *testing.T) {
 			plain + "---\n",
 			strings.TrimSpace(plain),
 			"version: 1\n" + plain,
+			"version: 1.0\n" + swap("shadow: false", "cost: 1.0"),
 			swap("[GET]", "get"),
 			swap(`["/v1/:id"]`, "/v1/{id}"),
 			swap(":id", "<id>"),
