@@ -81,6 +81,11 @@ func TestBadConfig(t *testing.T) {
 	}
 }
 
+func TestAShedderRefusesBareSeconds(t *testing.T) {
+	_, err := core.NewShedder(core.ShedderConfig{MaxWait: 2})
+	expectError(t, err, "MaxWait is 2ns")
+}
+
 func TestNegativeCost(t *testing.T) {
 	_, err := limiter(core.PerSecond(1)).Acquire(t.Context(), core.Request{Cost: -2})
 	if expectError(t, err, "-2"); !errors.Is(err, core.ErrNegativeCost) || errors.Is(err, core.ErrLimited) {

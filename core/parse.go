@@ -38,10 +38,15 @@ func ParsePolicy(text string) (Policy, error) {
 	if err == nil {
 		return policy, nil
 	}
-	if meant := respell(text); meant != nil {
-		return nil, fmt.Errorf("sluice: limit %q: write it as %q", strings.TrimSpace(text), meant)
+	text = singleSpaced(text)
+	guess := respell(text)
+	if guess == text {
+		return nil, fmt.Errorf("sluice: %w", err)
 	}
-	return nil, fmt.Errorf("sluice: %w", err)
+	if policy, err = parsePolicy(guess); err != nil {
+		return nil, fmt.Errorf("sluice: limit %q: read as %w", text, err)
+	}
+	return nil, fmt.Errorf("sluice: limit %q: write it as %q", text, policy)
 }
 
 func parsePolicy(text string) (Policy, error) {

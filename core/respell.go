@@ -10,8 +10,8 @@ import (
 )
 
 // This file guesses what a policy that does not parse was meant to say, from the ways in which other
-// limiters and plain English write one. The guess only ever goes into an error message, and only if it
-// parses. So the grammar stays small, and no limit is enforced on a guess.
+// limiters and plain English write one. The guess only ever goes into an error message, so the
+// grammar stays small and no limit is enforced on a guess.
 
 // A respelling rewrites every match of a pattern. Its function is given the match's groups.
 type respelling struct {
@@ -90,11 +90,12 @@ func wholeRate(groups []string) string {
 	return fmt.Sprintf("%v/%v%s", rate.Num(), periods.Mul(periods, rate.Denom()), groups[3])
 }
 
-// respell returns the policy that a text which does not parse was probably meant as, or nil.
-func respell(text string) Policy {
+// respell returns what a single-spaced text that does not parse was probably meant as.
+func respell(text string) string {
 	for _, r := range respellings() {
-		text = r.apply(strings.Join(strings.Fields(text), " "))
+		text = singleSpaced(r.apply(text))
 	}
-	policy, _ := parsePolicy(text)
-	return policy
+	return text
 }
+
+func singleSpaced(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -22,7 +22,7 @@ var (
 	alternatives = regexp.MustCompile(`^[{(\[]?(?:\?:)?([\w.-]+(?:[,|][\w.-]+)+)[\])}]?$`)
 	optional     = regexp.MustCompile(`^(:\w+)\?$`)
 	// variable is a segment with no fixed text, such as [0-9]+, \d+, {id:[0-9]+} or :id(\d+).
-	variable = regexp.MustCompile(`^([\[(\\]|\$?\{\w+[:}]|:\w+[(<])`)
+	variable = regexp.MustCompile(`^(\\\w|([\[(\\]|\$?\{+\w+[:}]|:\w+[(<]).*[\])}>+*?]|\$\{\w+\})$`)
 	// outsideSegments respells what has to go before a regular expression can be split at its slashes.
 	outsideSegments = strings.NewReplacer("[^/]", `\w`, `\/`, "/", `\.`, ".")
 )

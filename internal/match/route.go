@@ -26,7 +26,7 @@ const (
 // The forms of a segment.
 var (
 	oneSegment = regexp.MustCompile(strings.NewReplacer("NAME", routerName, "ID", identifier).Replace(
-		`^(\*|:NAME|\{NAME\}|\[ID\]|<(ID:)?ID>)$`))
+		`^(\*|:NAME(<ID>)?|\{NAME\}|\[ID\]|<(ID:)?ID>)$`))
 	restOfPath = regexp.MustCompile(strings.NewReplacer("NAME", routerName, "ID", identifier).Replace(
 		`^(\*(NAME)?|\{(NAME)?\.\.\.\}|\[\.\.\.ID\]|\[\[\.\.\.ID\]\]|<path:ID>)$`))
 	// characterClass tells [a-z] from [id] and [user-id].

@@ -103,6 +103,7 @@ func TestErrorsGiveLineAndCause(t *testing.T) {
 		{withLimit("match: {routes: ^/v1/}"), 4, `write "/v1/*"`},
 		{withLimit("match: {routes: ^/v1/.*}"), 4, `write "/v1/*"`},
 		{withLimit("match: {routes: '/{$}'}"), 4, `write "/"`},
+		{withLimit("match: {routes: '/users/${id}'}"), 4, `write "/users/:id"`},
 		{withLimit("match: {routes: /v1/.+}"), 4, `write "/v1/*"`},
 		{withLimit("match: {routes: /v1/...}"), 4, `write "/v1/*"`},
 		{withLimit("match: {routes: '/v[12]/a'}"), 4, "is a pattern"},

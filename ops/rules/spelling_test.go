@@ -64,6 +64,7 @@ func TestFilesLoadAsPeopleSaveAndTypeThem(t *testing.T) {
 			swap(`["/v1/:id"]`, "/v1/{id}"),
 			swap(":id", "<id>"),
 			swap(":id", "<int:id>"),
+			swap(":id", ":id<int>"),
 			swap(":id", "[id]"),
 			swap(":id", "[user-id]"),
 			swap("[header:X-Api-Key]", "Header:x-api-key"),
