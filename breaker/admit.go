@@ -1,22 +1,26 @@
 package breaker
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
 	"github.com/sluice/sluice/core"
 )
 
-// admit takes a request past its circuit, the Limiter and MaxInFlight.
-func (t *Transport) admit(req *http.Request) (*attempt, error) {
+// admit takes a request past its circuit, the upstream's limits, the Limiter and MaxInFlight. The
+// caller must send the attempt, and then finish the turn.
+func (t *Transport) admit(req *http.Request) (*attempt, turn, error) {
 	if ctx := req.Context(); ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+		return nil, turn{}, context.Cause(ctx)
 	}
-	if t.cfg.Limiter != nil {
+	if t.cfg.Limiter != nil || t.cfg.FollowLimits {
 		return t.admitPaced(req, t.keyOf(req))
 	}
-	return t.admitNow(req, t.keyOf(req))
+	a, err := t.admitNow(req, t.keyOf(req))
+	return a, turn{}, err
 }
 
 // circuitFor returns the circuit for a call, or counts the call as refused for want of one.
@@ -33,50 +37,66 @@ func (t *Transport) admitNow(req *http.Request, key circuitKey) (*attempt, error
 	if err != nil {
 		return nil, err
 	}
-	ticket, err := c.admit()
+	a, err := c.admit(req)
 	if err != nil {
 		c.count(refusals)
-		return nil, err
 	}
-	return &attempt{req: req, circuit: c, ticket: ticket}, nil
+	return a, err
 }
 
-// admitPaced asks the circuit twice: before the Limiter, so that nobody queues for an upstream that is
-// down, and after it, since the circuit may have opened during the wait.
-func (t *Transport) admitPaced(req *http.Request, key circuitKey) (a *attempt, err error) {
+// admitPaced asks the circuit twice: before any wait, so that nobody queues for an upstream that is
+// down, and after it, since the circuit may have opened meanwhile.
+func (t *Transport) admitPaced(req *http.Request, key circuitKey) (a *attempt, taken turn, err error) {
 	c, err := t.circuitFor(key)
 	if err != nil {
-		return nil, err
+		return nil, turn{}, err
 	}
 	permit := new(core.Permit)
-	if err = c.check(); err == nil {
-		*permit, err = t.pace(req.Context(), c.key)
+	defer func() {
+		if a == nil {
+			taken.giveBack()
+			permit.SetCost(0)
+			permit.Release()
+		}
+	}()
+	err = c.check()
+	if err == nil && c.follower != nil {
+		taken, err = c.follower.await(req.Context())
+	}
+	if err == nil && t.cfg.Limiter != nil {
+		err = t.pace(req, c.key, permit)
 	}
 	if err != nil {
 		if req.Context().Err() == nil {
 			c.count(refusals)
 		}
-		return nil, err
+		return nil, taken, err
 	}
-	defer func() {
-		if a == nil {
-			permit.SetCost(0)
-			permit.Release()
-		}
-	}()
-	if a, err = t.admitNow(req, key); err == nil {
+	if a, err = t.admitNow(req, key); err == nil && t.cfg.Limiter != nil {
 		a.permit = permit
 	}
-	return a, err
+	return a, taken, err
 }
 
-// pace waits for the Limiter for at most half the time that the call has left. A queue that took it
-// all would make every call time out, and so open the circuit of a healthy upstream.
-func (t *Transport) pace(ctx context.Context, key string) (core.Permit, error) {
+// pace waits for the Limiter for at most half the time that the call has left, so that the upstream
+// has time to answer.
+func (t *Transport) pace(req *http.Request, key string, permit *core.Permit) (err error) {
+	var charge core.Request
+	if t.cfg.Charge != nil {
+		charge = t.cfg.Charge(req)
+	}
+	charge.Key = cmp.Or(charge.Key, key)
+
+	ctx := req.Context()
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
 		defer cancel()
 	}
-	return t.cfg.Limiter.Acquire(ctx, core.Request{Key: key})
+	*permit, err = t.cfg.Limiter.Acquire(ctx, charge)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil && req.Context().Err() == nil {
+		// Only the time allowed for waiting ran out. That happens at a semaphore, whose wait nobody knows.
+		err = newLimitedError(t.cfg.Limiter.Name(), time.Second)
+	}
+	return err
 }

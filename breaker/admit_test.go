@@ -1,6 +1,7 @@
 package breaker_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -126,5 +127,41 @@ func TestPacingLeavesTheUpstreamTimeToAnswer(t *testing.T) {
 		r.answer(after(700*time.Millisecond, status(200)))
 		together(30, func() { r.getWithin(2 * time.Second) })
 		r.wantTotals(breaker.Counts{Successes: 10, Refusals: 20})
+	})
+}
+
+func TestWaitForASemaphoreThatRunsOut(t *testing.T) {
+	withLimit(t, breaker.Config{}, core.Semaphore(1).Queue(5), func(r *rig) {
+		defer r.hold(hostA).Close()
+		got := r.getWithin(2 * time.Second)
+		r.wantLimited(got, time.Second)
+		equal(t, "took", got.took, time.Second)
+		equal(t, "taken for a timeout", errors.Is(got.err, context.DeadlineExceeded), false)
+	})
+}
+
+func TestPlaceIsFreeWhenTheContextIsDone(t *testing.T) {
+	withLimit(t, breaker.Config{MaxInFlight: 1}, core.Semaphore(1), func(r *rig) {
+		for range 3 {
+			ctx, cancel := context.WithCancel(r.Context())
+			resp, err := r.client.Do(request(ctx, "GET", hostA, nil))
+			equal(t, "error", err, nil)
+			defer resp.Body.Close()
+			cancel()
+			synctest.Wait()
+		}
+	})
+}
+
+func TestCharge(t *testing.T) {
+	charge := func(req *http.Request) core.Request {
+		return core.Request{Key: req.URL.Query().Get("user"), Cost: len(req.URL.Path)}
+	}
+	withLimit(t, breaker.Config{Charge: charge}, core.PerHour(10), func(r *rig) {
+		r.wantStatus(r.get(hostA+"/seven.."), 200)
+		r.wantError(r.get(hostA+"/four"), core.ErrLimited)
+		r.wantStatus(r.get(hostB+"/four"), 200)
+		r.wantStatus(r.get(hostA+"/seven..?user=ann"), 200)
+		r.wantError(r.get(hostB+"/four?user=ann"), core.ErrLimited)
 	})
 }

@@ -1,32 +1,55 @@
 package breaker
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 )
 
 // adoptBody makes the end of the response's body the end of the attempt.
 func (a *attempt) adoptBody(resp *http.Response) {
+	if resp.ProtoMajor >= 2 && (resp.StatusCode == http.StatusNoContent ||
+		resp.StatusCode == http.StatusNotModified || a.req.Method == http.MethodHead) {
+		// Over HTTP/1 these come with http.NoBody, so callers get used to not closing them.
+		closeBody(resp.Body)
+		resp.Body = http.NoBody
+	}
 	if isEmpty(resp.Body) {
-		a.end(false)
+		a.end(success)
 		return
 	}
+	a.hasLength, a.isEventStream = resp.ContentLength > 0, isEventStream(resp)
 	a.body, resp.Body = resp.Body, a
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		if conn, ok := a.body.(io.ReadWriter); ok {
 			resp.Body = &upgraded{conn, a}
+			return // the connection outlives the request's context
 		}
+	}
+	if ctx := a.req.Context(); (a.circuit.cfg.MaxInFlight > 0 || a.permit != nil) && ctx.Done() != nil {
+		// The request is over when its context is, whether or not anybody closes the body.
+		a.stopWatch = context.AfterFunc(ctx, a.release)
 	}
 }
 
-// Read reads the response body.
+// Read reads the response body, and times the wait, so that a stream that stalled can be told from
+// one that was flowing when its caller gave up.
 func (a *attempt) Read(p []byte) (int, error) {
-	// A deadline that passes between reads was spent by the caller, not the upstream.
-	inTime := a.req.Context().Err() == nil
+	began := a.circuit.now()
 	n, err := a.body.Read(p)
-	if err != nil {
-		a.end(err != io.EOF && inTime && !a.closed.Load() && !a.callerAtFault(err))
+	if err == io.EOF {
+		a.end(success)
+		return n, err
+	}
+	waited := a.circuit.now() - began
+	switch {
+	case err != nil:
+		a.end(a.judgeBody(err, waited))
+	case int64(waited) >= a.longestRead.Load():
+		a.longestRead.Store(int64(waited))
+		a.hasFlowed.Store(true)
 	}
 	return n, err
 }
@@ -34,7 +57,7 @@ func (a *attempt) Read(p []byte) (int, error) {
 // Close closes the response body. Not reading all of it is the caller's choice, and no failure.
 func (a *attempt) Close() error {
 	a.closed.Store(true)
-	defer a.end(false)
+	defer a.end(success)
 	return a.body.Close()
 }
 
@@ -51,6 +74,11 @@ func (u *upgraded) CloseWrite() error {
 		return conn.CloseWrite()
 	}
 	return fmt.Errorf("breaker: CloseWrite: %w", http.ErrNotSupported)
+}
+
+func isEventStream(resp *http.Response) bool {
+	types := resp.Header["Content-Type"]
+	return len(types) > 0 && strings.HasPrefix(types[0], "text/event-stream")
 }
 
 func isEmpty(body io.ReadCloser) bool { return body == nil || body == http.NoBody }

@@ -1,7 +1,23 @@
 package breaker
 
+// A circuit's state and its counts of results are gobreaker's. Every call asks it for admission and
+// tells it the result.
+//
+//	          too many failures             the open time is over
+//	Closed ───────────────────────► Open ─────────────────────────► HalfOpen
+//	   ▲                             ▲        the probe fails         │  │
+//	   │                             └────────────────────────────────┘  │
+//	   └─────────────────────────────────────────────────────────────────┘
+//	                          the probe succeeds
+//
+// This file is a gate in front of gobreaker, for what that lacks: an open time that grows and can be
+// read, a way past a probe that hangs, and forcing. trip.go says when failures are too many, and
+// verdict.go what a failure is.
+
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,166 +29,179 @@ import (
 // for its result.
 const probePatience = time.Second
 
-// A circuit decides which calls to one upstream may go. This file holds its states and admission, and
-// verdict.go what results do to it.
-//
-// gobreaker counts failures in a row and moves between the states. It is told of a call only once the
-// result is known, so a result counts however long it took, and of a success only if that ends a
-// streak or a probe, so calls to a healthy upstream take no lock. The ratio's window and the time of
-// the next probe are kept here: gobreaker's window would make a streak fade, and its open time is
-// fixed and hidden.
+// A circuit decides which calls to one upstream may go. Its times are durations since it was made.
 type circuit struct {
 	key  string
 	cfg  *Config
-	born time.Time // tick 0
+	born time.Time
 
-	closedGeneration atomic.Uint64            // generation while the circuit is closed, and otherwise 0
-	failing          atomic.Bool              // gobreaker has a streak of failures
-	lastUsed         atomic.Uint64            // on the table's clock
-	heir             atomic.Pointer[counters] // takes the counts once the circuit is forgotten
+	lastUsed atomic.Uint64            // on the table's clock
+	heir     atomic.Pointer[counters] // takes the counts once the circuit is forgotten
+	inFlight atomic.Int64
+	failing  atomic.Bool // gobreaker's latest result is a failure; lets a body end without the lock
+	counts   counters
+	budget   retryBudget
+	follower *follower // nil without FollowLimits
 
-	recentFailures, recentSuccesses window
-	inFlight                        atomic.Int64
-	counts                          counters
-	budget                          retryBudget
-
+	// mu guards what follows, and is held for every use of machine, whose callbacks rely on that.
 	mu         sync.Mutex
-	machine    *gobreaker.CircuitBreaker[struct{}]
-	state      State
-	forced     bool
-	generation uint64        // grows with every change of state; results from an earlier one decide nothing
-	openFor    time.Duration // of the latest opening
-	mustOpen   bool          // open on the failure now being reported, whatever the counts
-	nextProbe  time.Time
-	probes     uint64   // ever let through
-	changes    []change // not yet told to OnStateChange
-	telling    bool     // some goroutine is telling them
+	machine    *gobreaker.TwoStepCircuitBreaker[struct{}]
+	generation uint64 // grows with each change of state, as gobreaker's hidden one does
+	rules      tripRules
+	waiting    waitLists
+	latency    latency
+
+	forced      bool
+	forcedState State
+	openFor     time.Duration // the length of the latest opening; 0 once the circuit has closed
+	openUntil   time.Duration // 0 unless the circuit is open; gobreaker is not asked before this time
+
+	probeResult resultFunc    // ends gobreaker's half-open state; all of that state's probes share it
+	probes      uint64        // how many were ever let through
+	nextProbe   time.Duration // when the latest probe stops holding up other calls
+
+	changes   []stateChange // not yet passed to OnStateChange
+	notifying bool          // some goroutine is passing them
 }
 
-type change struct{ from, to State }
+type stateChange struct{ from, to State }
 
-// A ticket is the leave for one attempt. Its holder calls release once.
-type ticket struct {
+// An admission is what a circuit needs in order to take an attempt's result.
+type admission struct {
+	result     resultFunc // nil if the circuit is forced closed
 	generation uint64
 	probe      uint64 // which of the circuit's probes this is, from 1; 0 for an ordinary call
 }
 
+// A resultFunc is the function through which gobreaker takes one call's result. It is a func(bool)
+// before gobreaker 2.4, and a func(error) from then on.
+type resultFunc any
+
+var errFailed = errors.New("failed")
+
+func report(result resultFunc, failed bool) {
+	switch result := result.(type) {
+	case func(bool):
+		result(!failed)
+	case func(error):
+		if failed {
+			result(errFailed)
+		} else {
+			result(nil)
+		}
+	}
+}
+
 func newCircuit(key string, cfg *Config) *circuit {
 	c := &circuit{key: key, cfg: cfg, born: time.Now()}
-	c.restart(Closed)
+	if cfg.FollowLimits {
+		c.follower = newFollower(cfg.MaxOpenFor)
+	}
+	c.restart()
 	return c
 }
 
-// admit returns a ticket, or the reason for refusing one.
-func (c *circuit) admit() (ticket, error) {
-	generation := c.closedGeneration.Load()
-	if generation != 0 {
-		return ticket{generation: generation}, c.occupy()
+func (c *circuit) now() time.Duration { return time.Since(c.born) }
+
+// admit takes a request past the circuit and MaxInFlight, and starts to time its wait for an answer.
+// The caller must send the attempt.
+func (c *circuit) admit(req *http.Request) (*attempt, error) {
+	now := c.lockAndAdvance()
+	wait := c.openTimeLeft(now)
+	if wait > 0 {
+		c.mu.Unlock()
+		return nil, &OpenError{Key: c.key, RetryAfter: wait}
 	}
-	c.lockAndAdvance()
 	defer c.mu.Unlock()
-	if err := c.refusal(); err != nil {
-		return ticket{}, err
+	// A probe needs no place, or the calls that hung would keep the circuit from ever closing.
+	if n := c.inFlight.Load(); c.openFor == 0 && c.cfg.MaxInFlight > 0 && n >= int64(c.cfg.MaxInFlight) {
+		return nil, fmt.Errorf("%w: %s has %d calls in flight", ErrBusy, c.key, n)
 	}
-	if err := c.occupy(); err != nil {
-		return ticket{}, err
+	admitted, wait := c.ask(now)
+	if wait > 0 {
+		return nil, &OpenError{Key: c.key, RetryAfter: wait}
 	}
-	if c.state == Closed {
-		return ticket{generation: c.generation}, nil
-	}
-	// A probe that hangs holds up the next for only so long, and the first to answer decides.
-	c.nextProbe = time.Now().Add(max(c.openFor, probePatience))
-	c.probes++
-	return ticket{c.generation, c.probes}, nil
+	c.inFlight.Add(1)
+	a := newAttempt(req, c, admitted)
+	c.startWait(a, now)
+	return a, nil
 }
 
 // check returns the error with which the circuit's state would refuse a call now, if any.
 func (c *circuit) check() error {
-	if c.isClosed() {
-		return nil
-	}
-	c.lockAndAdvance()
+	now := c.lockAndAdvance()
 	defer c.mu.Unlock()
-	return c.refusal()
-}
-
-func (c *circuit) isClosed() bool { return c.closedGeneration.Load() != 0 }
-
-// occupy takes one of MaxInFlight's places.
-func (c *circuit) occupy() error {
-	for {
-		n := c.inFlight.Load()
-		if c.cfg.MaxInFlight > 0 && n >= int64(c.cfg.MaxInFlight) {
-			return fmt.Errorf("%w: %s has %d calls in flight", ErrBusy, c.key, n)
-		}
-		if c.inFlight.CompareAndSwap(n, n+1) {
-			return nil
-		}
+	if wait := max(c.openTimeLeft(now), c.probeWait(now)); wait > 0 {
+		return &OpenError{Key: c.key, RetryAfter: wait}
 	}
+	return nil
 }
-
-func (c *circuit) release() { c.inFlight.Add(-1) }
 
 func (c *circuit) snapshot() Circuit {
-	c.lockAndAdvance()
+	now := c.lockAndAdvance()
 	defer c.mu.Unlock()
-	s := Circuit{
+	return Circuit{
 		Key:      c.key,
-		State:    c.state,
+		State:    c.state(),
 		Forced:   c.forced,
+		TimeLeft: max(c.openUntil-now, 0),
 		InFlight: int(c.inFlight.Load()),
 		Counts:   c.counts.addTo(Counts{}),
 	}
-	if c.state == Open && !c.forced {
-		s.TimeLeft = c.timeLeft()
-	}
-	return s
 }
 
 func (c *circuit) force(state State) {
 	c.mu.Lock()
-	defer c.unlockAndTell()
-	c.forced = true
-	c.restart(state)
+	defer c.unlockAndNotify()
+	c.noteChange(c.state(), state)
+	c.forced, c.forcedState = true, state
+	c.restart()
 }
 
 func (c *circuit) unforce() {
 	c.mu.Lock()
-	defer c.unlockAndTell()
+	defer c.unlockAndNotify()
 	if c.forced {
+		c.noteChange(c.forcedState, Closed)
 		c.forced = false
-		c.restart(Closed)
+		c.restart()
 	}
 }
 
-// lockAndAdvance takes the lock, having made the circuit half-open if its open time is over.
-// OnStateChange hears of that before a probe is chosen, so a slow or panicking one cannot strand it.
-func (c *circuit) lockAndAdvance() {
-	c.mu.Lock()
-	if c.state == Open && !c.forced && time.Until(c.nextProbe) <= 0 {
-		c.machine.State() // gobreaker moves when it is asked
-		c.unlockAndTell()
+// lockAndAdvance takes the lock and returns the time, having made the changes that time alone brings.
+// OnStateChange hears of them before a probe is chosen, so a slow or panicking one cannot strand it.
+func (c *circuit) lockAndAdvance() time.Duration {
+	for {
 		c.mu.Lock()
+		now := c.now()
+		c.failHungCalls(now)
+		if c.openUntil != 0 && now >= c.openUntil {
+			c.machine.State() // gobreaker turns half-open when it is asked
+		}
+		if len(c.changes) == 0 || c.notifying {
+			return now
+		}
+		c.unlockAndNotify()
 	}
 }
 
-// unlockAndTell releases the lock and passes the changes made under it to OnStateChange. Only one
-// goroutine tells at a time, which keeps changes in order and lets OnStateChange cause more of them.
-func (c *circuit) unlockAndTell() {
+// unlockAndNotify releases the lock and passes the changes made under it to OnStateChange. Only one
+// goroutine does so at a time, which keeps changes in order and lets OnStateChange cause more of them.
+func (c *circuit) unlockAndNotify() {
 	defer c.mu.Unlock()
-	if c.telling || len(c.changes) == 0 {
+	if c.notifying || len(c.changes) == 0 {
 		return
 	}
-	c.telling = true
-	defer func() { c.telling = false }()
+	c.notifying = true
+	defer func() { c.notifying = false }()
 	for len(c.changes) > 0 {
-		c.tellNext()
+		c.notifyNext()
 	}
 }
 
 // The methods from here on are called with the lock held.
 
-func (c *circuit) tellNext() {
+func (c *circuit) notifyNext() {
 	next := c.changes[0]
 	c.changes = c.changes[1:]
 	c.mu.Unlock()
@@ -180,48 +209,94 @@ func (c *circuit) tellNext() {
 	c.cfg.OnStateChange(c.key, next.from, next.to)
 }
 
-func (c *circuit) refusal() error {
-	var wait time.Duration
+func (c *circuit) noteChange(from, to State) {
+	if from != to && c.cfg.OnStateChange != nil {
+		c.changes = append(c.changes, stateChange{from, to})
+	}
+}
+
+func (c *circuit) state() State {
 	switch {
-	case c.state == Closed:
 	case c.forced:
-		wait = c.cfg.OpenFor
-	case c.state == Open:
-		wait = c.timeLeft()
-	default:
-		wait = min(time.Until(c.nextProbe), probePatience)
+		return c.forcedState
+	case c.openUntil != 0:
+		return Open
 	}
-	if wait <= 0 {
-		return nil
-	}
-	return &OpenError{Key: c.key, RetryAfter: wait}
+	return State(c.machine.State())
 }
 
-// timeLeft is positive even if the open time has run out since the circuit was advanced.
-func (c *circuit) timeLeft() time.Duration { return max(time.Until(c.nextProbe), 1) }
+// openTimeLeft returns how long the gate keeps calls from gobreaker, which is 0 unless the circuit is open.
+func (c *circuit) openTimeLeft(now time.Duration) time.Duration {
+	if c.forced && c.forcedState == Open {
+		return c.cfg.OpenFor
+	}
+	return max(c.openUntil-now, 0)
+}
 
-// restart puts the circuit in a state, with no history.
-func (c *circuit) restart(state State) {
-	c.machine = gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
-		Timeout:       time.Nanosecond, // it is not asked again before nextProbe
-		ReadyToTrip:   c.shouldOpen,
-		OnStateChange: func(_ string, _, to gobreaker.State) { c.enter(State(to)) },
+// probeWait returns how long a call is told to wait for the probe under way, or 0 if it need not.
+func (c *circuit) probeWait(now time.Duration) time.Duration {
+	return min(max(c.nextProbe-now, 0), probePatience)
+}
+
+// ask asks gobreaker to admit a call. A positive wait is a refusal.
+func (c *circuit) ask(now time.Duration) (_ admission, wait time.Duration) {
+	if c.forced {
+		return admission{generation: c.generation}, 0
+	}
+	result, err := c.machine.Allow()
+	switch {
+	case c.openFor == 0:
+		return admission{result: result, generation: c.generation}, 0
+	case err == nil:
+		c.probeResult = result
+	case c.probeWait(now) > 0:
+		return admission{}, c.probeWait(now)
+	}
+	// gobreaker admits one probe, and would wait for its result for ever. If that probe hangs or is
+	// abandoned, this call joins it, and the first of them to have a result decides.
+	c.probes++
+	c.nextProbe = now + max(c.openFor, probePatience)
+	return admission{c.probeResult, c.generation, c.probes}, 0
+}
+
+// restart gives the circuit a new gobreaker, which is closed and has no history.
+func (c *circuit) restart() {
+	// gobreaker's open time is fixed, so it gets the shortest, and the gate adds the rest.
+	shortest := c.cfg.OpenFor
+	if c.cfg.PauseOn429 {
+		shortest = minPeriod
+	}
+	c.machine = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
+		Timeout:     shortest - 1, // it turns half-open only after this time, not at it
+		ReadyToTrip: func(counts gobreaker.Counts) bool { return c.rules.shouldOpen(c.cfg, counts) },
+		OnStateChange: func(_ string, from, to gobreaker.State) {
+			c.noteChange(State(from), State(to))
+			c.entered(State(to))
+		},
 	})
-	c.enter(state)
+	c.entered(Closed)
 }
 
-func (c *circuit) enter(state State) {
-	if state != c.state && c.cfg.OnStateChange != nil {
-		c.changes = append(c.changes, change{c.state, state})
-	}
-	c.state = state
+// entered sets the gate for gobreaker's new state. It runs under gobreaker's lock, so must not call it.
+func (c *circuit) entered(state State) {
 	c.generation++
+	c.rules = tripRules{}
 	c.failing.Store(false)
-	c.recentFailures.clear()
-	c.recentSuccesses.clear()
-	if state == Closed {
-		c.closedGeneration.Store(c.generation)
-	} else {
-		c.closedGeneration.Store(0)
+	openUntil := c.openUntil
+	c.openUntil, c.probeResult, c.nextProbe = 0, nil, 0
+	switch state {
+	case Closed:
+		c.openFor = 0
+	case HalfOpen:
+		c.nextProbe = openUntil
+	case Open:
+		c.stayOpenFor(c.doubled(c.openFor))
 	}
+}
+
+func (c *circuit) stayOpenFor(d time.Duration) { c.openFor, c.openUntil = d, c.now()+d }
+
+// doubled returns the open time that follows the given one. After 0, that is OpenFor.
+func (c *circuit) doubled(openFor time.Duration) time.Duration {
+	return min(max(2*openFor, c.cfg.OpenFor), c.cfg.MaxOpenFor)
 }

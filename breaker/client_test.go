@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/breaker"
+	"github.com/sluice/sluice/core"
 )
 
 func TestBadConfig(t *testing.T) {
@@ -30,6 +31,8 @@ func TestBadConfig(t *testing.T) {
 		"MaxInFlight is -1":    {MaxInFlight: -1},
 		"MaxCircuits is -1":    {MaxCircuits: -1},
 		"Retries is -1":        {Retries: -1},
+		"Charge is set":        {Charge: func(*http.Request) core.Request { return core.Request{} }},
+		"FallbackOn is set":    {FallbackOn: func(*http.Response) bool { return true }},
 		"Backoff is -1s":       {Backoff: -time.Second},
 	} {
 		_, err := breaker.NewClient(cfg)
@@ -116,8 +119,8 @@ func TestAllocations(t *testing.T) {
 		reply reply
 		most  float64
 	}{
-		"with a deadline":  {withDeadline, ok, 1},
-		"with no deadline": {context.Background(), ok, 6},
+		"with a deadline":  {withDeadline, ok, 2},
+		"with no deadline": {context.Background(), ok, 5},
 		"refused":          {withDeadline, down, 1},
 	} {
 		req := request(test.ctx, "GET", "https://a-host-name-of-more-than-32-bytes.example:443/", nil)

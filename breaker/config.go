@@ -23,13 +23,13 @@ type Config struct {
 	// without a default port: "https://api.example.com".
 	Key func(*http.Request) string
 
-	// IsFailure judges a response, or the error that came instead of one. It is not asked about calls
-	// that are not counted, such as cancelled ones. To see the body it must use [Peek]. The default is
+	// IsFailure judges a response, or the error that came instead of one. It is not asked about
+	// cancelled calls, or calls that are not counted. To see the body it must use [Peek]. The default is
 	// [DefaultIsFailure].
 	IsFailure func(*http.Response, error) bool
 
-	// Failures is how many failures in a row open the circuit, however far apart they are. The
-	// default is 5. It may be [Off].
+	// Failures is how many failures in a row open the circuit, however far apart they are. Calls that
+	// lose their connections together count as one. The default is 5. It may be [Off].
 	Failures int
 
 	// FailureRatio opens the circuit when a failure leaves at least this share of the calls that ended
@@ -40,22 +40,25 @@ type Config struct {
 	Window       time.Duration
 
 	// SlowCall counts a response as a failure if its headers took longer than this, not counting an
-	// upload. The caller still gets the response, and it is not retried. The default is no such rule.
+	// upload. The caller still gets the response, and it is not retried. A call whose caller gives up
+	// after this long is a failure too. The default is no such rule.
 	SlowCall time.Duration
 
 	// OpenFor is how long an open circuit refuses calls before it lets a probe through. Each failed
-	// probe doubles the time, up to MaxOpenFor, which also bounds every wait for a retry. The defaults
-	// are 10s and six times OpenFor.
+	// probe doubles the time, up to MaxOpenFor, which also bounds every wait for a retry or for
+	// FollowLimits. The defaults are 10s and six times OpenFor.
 	OpenFor    time.Duration
 	MaxOpenFor time.Duration
 
 	// Timeout bounds each attempt's wait for the response headers, and for what IsFailure peeks at. It
 	// starts anew whenever an upload makes progress, and does not apply to the response body. The
-	// default is 60s for a request with no deadline, and none for a request with one. It may be [Off].
+	// default is 60s for a request with no deadline, and none for a request with one: that goes on, but
+	// counts as a failure once the upstream has answered nobody for 60s of its wait. It may be [Off].
 	Timeout time.Duration
 
 	// MaxInFlight is how many calls one circuit may have under way; more are refused with [ErrBusy].
-	// A call is under way until its response body is closed or read to its end. The default is no limit.
+	// A call is under way until its response body is closed or read to its end, or its context is done.
+	// A probe is never refused. The default is no limit.
 	MaxInFlight int
 
 	// MaxCircuits bounds the circuits kept in memory. Idle closed ones are forgotten first, and forced
@@ -66,6 +69,16 @@ type Config struct {
 	// half the time to their deadline; any other refuses them with the limiter's own error. The default
 	// is no pacing.
 	Limiter *core.Limiter
+
+	// Charge says what the Limiter is asked for each attempt: its plan, its cost and its key. An empty
+	// Key is the circuit's. The default is a cost of 1. It must not read the request's Body.
+	Charge func(*http.Request) core.Request
+
+	// FollowLimits keeps calls within the limits that the upstream's headers announce. A call beyond
+	// what remains waits for the reset. If that is past its deadline or more than MaxOpenFor away, it is
+	// refused at once with a [*core.RefusedError]. Limits are kept for each circuit, so set Key if the
+	// upstream has different ones for each credential or route. By default the headers are ignored.
+	FollowLimits bool
 
 	// PauseOn429 makes a 429 response open the circuit for its Retry-After, up to MaxOpenFor, or for
 	// OpenFor if it has none. By default a 429 holds up no other call, since it is often meant for
@@ -83,9 +96,15 @@ type Config struct {
 	Backoff time.Duration
 
 	// Fallback answers in place of any error, be it a refusal or a failed call, unless the caller
-	// cancelled. If it returns neither a response nor an error, the original error stands. The
-	// request's Body is spent by then: use GetBody to send it elsewhere.
+	// cancelled. If it returns neither a response nor an error, the original error stands. It gets
+	// a copy of the request, which it may change and send elsewhere. The copy's Body is a fresh one from
+	// GetBody, or without that, one that fails when it is read.
 	Fallback func(*http.Request, error) (*http.Response, error)
+
+	// FallbackOn picks responses that go to Fallback too, after any retries, as a [*StatusError]. If
+	// Fallback returns neither a response nor an error, the caller gets the response. To see the body it
+	// must use [Peek]. The default picks none.
+	FallbackOn func(*http.Response) bool
 
 	// OnStateChange hears of each circuit's changes in order, on the goroutine of some call. It may
 	// use the Transport.
@@ -123,6 +142,9 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
+// timeout returns the length of the timeout, for the requests that have one.
+func (c *Config) timeout() time.Duration { return cmp.Or(c.Timeout, defaultTimeout) }
+
 // validate reports every bad field of a Config as the user wrote it.
 func (c Config) validate() error {
 	var errs []error
@@ -154,5 +176,7 @@ func (c Config) validate() error {
 	if openFor := c.withDefaults().OpenFor; c.MaxOpenFor > 0 {
 		check(c.MaxOpenFor >= openFor, "MaxOpenFor", c.MaxOpenFor, "at least OpenFor, "+openFor.String())
 	}
+	check(c.Charge == nil || c.Limiter != nil, "Charge", "set", "a Limiter to go with it")
+	check(c.FallbackOn == nil || c.Fallback != nil, "FallbackOn", "set", "a Fallback to go with it")
 	return errors.Join(errs...)
 }

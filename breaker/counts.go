@@ -6,7 +6,7 @@ import "sync/atomic"
 type Counts struct {
 	Successes uint64 // counted when the response body ends or is closed
 	Failures  uint64
-	Refusals  uint64 // by the circuit's state, MaxInFlight or the Limiter
+	Refusals  uint64 // by the circuit's state, MaxInFlight, FollowLimits or the Limiter
 	Retries   uint64 // attempts sent after a call's first
 }
 

@@ -3,7 +3,7 @@
 //	client := breaker.MustNewClient(breaker.Config{})
 //
 // The result is a plain [http.Client], and [NewTransport] gives a plain [http.RoundTripper], so it
-// fits any SDK and [net/http/httputil.ReverseProxy]. It starts no goroutine and needs no closing.
+// fits any SDK and [net/http/httputil.ReverseProxy]. It keeps no goroutine and needs no closing.
 //
 // # Circuits
 //
@@ -15,14 +15,21 @@
 // # Failures
 //
 // Transport errors, timeouts, 5xx responses other than 501, and bodies that break off are failures. A
-// 5xx still reaches the caller as a response. What is not the upstream's fault is not counted: the
-// caller's cancellation, a request that could not be sent as it was, and this package's own
-// refusals. [Config.IsFailure] and [Peek] make other rules.
+// 5xx still reaches the caller as a response. A call whose caller gives up, by a deadline or by
+// cancelling, is a failure only if it had waited far longer than this upstream's answers take. Calls
+// that lose one connection are one failure in a row. A request that could not be sent as it was, and
+// this package's own refusals, are not counted. [Config.IsFailure] and [Peek] make other rules.
+//
+// # Limits and failover
+//
+// [Config.FollowLimits] keeps calls within the limits that the upstream's headers announce, and
+// [Config.Limiter] within limits of your own. [Config.Fallback] answers when a call is refused or fails.
 //
 // # Order
 //
-// From the outside in: fallback, retries, circuit, limiter, MaxInFlight, timeout, base transport.
-// So each retry is counted and paced like any call, and an open circuit spends none of the limiter.
+// From the outside in: fallback, retries, circuit, the upstream's limits, limiter, MaxInFlight,
+// timeout, base transport. So each retry is counted and paced like any call, and an open circuit spends
+// none of the limiter.
 //
 // # Operation
 //

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/sluice/sluice/core"
 )
 
 var (
@@ -31,6 +33,34 @@ func (e *OpenError) Error() string {
 
 // Unwrap returns [ErrOpen].
 func (e *OpenError) Unwrap() error { return ErrOpen }
+
+// A StatusError is the error that [Config.Fallback] gets for a response that [Config.FallbackOn] picked.
+type StatusError struct {
+	Key        string
+	StatusCode int
+	RetryAfter time.Duration // the wait that the response asks for, or 0
+}
+
+func (e *StatusError) Error() string {
+	return fmt.Sprintf("breaker: %s answered with status %d", e.Key, e.StatusCode)
+}
+
+// upstreamLimit is the name of the limit in a refusal by FollowLimits.
+const upstreamLimit = "upstream"
+
+// A limitedError is a refusal by a limit whose numbers are not known here. It wraps the kind of error
+// that a Limiter gives, so that callers have only one to handle.
+type limitedError struct{ refusal core.RefusedError }
+
+func newLimitedError(name string, retryAfter time.Duration) error {
+	return &limitedError{core.RefusedError{Usage: core.Usage{Name: name, Exceeded: true}, RetryAfter: retryAfter}}
+}
+
+func (e *limitedError) Error() string {
+	return fmt.Sprintf("breaker: limit %q exceeded: retry in %v", e.refusal.Name, e.refusal.RetryAfter.Round(time.Millisecond))
+}
+
+func (e *limitedError) Unwrap() error { return &e.refusal }
 
 // A timeoutError says that Config.Timeout passed. It is a net.Error, and must be returned bare:
 // url.Error does not unwrap to find Timeout.

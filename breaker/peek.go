@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"strings"
 )
 
 // Peek returns the first n bytes of the response's body, or all of a shorter one, and leaves the body
@@ -12,8 +11,7 @@ import (
 // Timeout. It returns nil for a nil response, and for an upgrade or an event stream, whose bytes may
 // be long in coming. The result must not be changed.
 func Peek(resp *http.Response, n int) []byte {
-	if resp == nil || isEmpty(resp.Body) || resp.StatusCode == http.StatusSwitchingProtocols ||
-		strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+	if resp == nil || isEmpty(resp.Body) || resp.StatusCode == http.StatusSwitchingProtocols || isEventStream(resp) {
 		return nil
 	}
 	start, err := io.ReadAll(io.LimitReader(resp.Body, int64(n)))
@@ -40,8 +38,10 @@ func (p *peeked) Read(buf []byte) (int, error) {
 
 func (p *peeked) Close() error { return p.rest.Close() }
 
-// peekBroke reports that the body broke off while IsFailure was looking at it.
-func peekBroke(resp *http.Response) bool {
-	p, ok := resp.Body.(*peeked)
-	return ok && p.err != nil
+// peekError returns the error with which the body broke off while IsFailure was looking at it, or nil.
+func peekError(resp *http.Response) error {
+	if p, ok := resp.Body.(*peeked); ok {
+		return p.err
+	}
+	return nil
 }

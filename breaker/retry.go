@@ -52,9 +52,9 @@ func (t *Transport) planRetry(ctx context.Context, last result, backoff time.Dur
 		asked, _ := retryAfter(last.resp.Header, time.Now())
 		wait = max(wait, asked)
 	}
-	if a.paused {
-		wait = max(wait, a.circuit.snapshot().TimeLeft)
-	} else if !a.circuit.isClosed() {
+	if circuit := a.circuit.snapshot(); a.paused {
+		wait = max(wait, circuit.TimeLeft)
+	} else if circuit.State != Closed {
 		return 0, false
 	}
 	if deadline, ok := ctx.Deadline(); wait > t.cfg.MaxOpenFor || ok && wait >= time.Until(deadline) {
@@ -103,7 +103,7 @@ func (r result) setAsideFor(ctx context.Context, wait time.Duration) (whole bool
 	if r.resp.StatusCode == http.StatusSwitchingProtocols { // no context can interrupt its reads
 		return false
 	}
-	stop := context.AfterFunc(waiting, func() { r.attempt.end(false) })
+	stop := context.AfterFunc(waiting, func() { r.attempt.end(success) })
 	defer stop()
 	body, err := io.ReadAll(io.LimitReader(r.resp.Body, maxKeptBody+1))
 	r.resp.Body = io.NopCloser(bytes.NewReader(body))

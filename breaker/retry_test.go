@@ -102,6 +102,7 @@ func TestRetryAfter(t *testing.T) {
 		took     time.Duration
 	}{
 		"seconds":           {status(503, "Retry-After", "3"), time.Hour, 200, 3 * time.Second},
+		"milliseconds":      {status(429, "retry-after-ms", "250"), time.Hour, 200, 250 * ms},
 		"a date":            {status(429, "Retry-After", bubbleDay+"00:00:07 GMT"), time.Hour, 200, 7 * time.Second},
 		"at MaxOpenFor":     {status(503, "Retry-After", "60"), time.Hour, 200, time.Minute},
 		"past MaxOpenFor":   {status(503, "Retry-After", "3600"), 2 * time.Hour, 503, 0},
@@ -200,6 +201,17 @@ func TestPauseOn429(t *testing.T) {
 			})
 		})
 	}
+	t.Run("retry-after-ms", func(t *testing.T) {
+		withRig(t, breaker.Config{PauseOn429: true}, func(r *rig) {
+			r.calls(1, status(429, "retry-after-ms", "20"))
+			r.wantRefused(r.calls(1, ok), 20*ms)
+			time.Sleep(20 * ms)
+			r.wantStatus(r.get(hostA), 200)
+			r.trip()
+			time.Sleep(time.Second)
+			r.wantRefused(r.get(hostA), 9*time.Second)
+		})
+	})
 	t.Run("a retry waits out the pause", func(t *testing.T) {
 		withRig(t, breaker.Config{PauseOn429: true, Retries: 2}, func(r *rig) {
 			got := r.calls(1, inTurn(status(429, "Retry-After", "3"), status(429), ok))

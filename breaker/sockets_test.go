@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
@@ -125,14 +126,13 @@ func TestWireTimeouts(t *testing.T) {
 		equal(w.T, "Timeout()", isTimeout(w.get(w.server.URL+"/hang").err), true)
 		w.wantTotals(breaker.Counts{Failures: 1})
 	})
-	// Long enough for a call to be sent, or its body read, before it runs out.
-	const deadline = 300 * time.Millisecond
 	overBothProtocols(t, breaker.Config{}, byPath, func(w *wire) {
-		w.client.Timeout = deadline
+		// Long enough to be overdue, however slow the machine.
+		w.client.Timeout = 500*time.Millisecond + 10*w.get(w.server.URL).took
 		for _, path := range []string{"/hang", "/stall"} {
 			equal(w.T, "Timeout() of "+path, isTimeout(w.get(w.server.URL+path).err), true)
 		}
-		w.wantTotals(breaker.Counts{Failures: 2})
+		w.wantTotals(breaker.Counts{Successes: 1, Failures: 2})
 	})
 }
 
@@ -183,6 +183,9 @@ func TestWireMalformedRequestsAreNotCounted(t *testing.T) {
 			"trailer":        func(req *http.Request) { req.Trailer = http.Header{"X-Name": {"a\nb"}} },
 			"scheme":         func(req *http.Request) { req.URL.Scheme = "gopher" },
 			"no host":        func(req *http.Request) { req.URL.Host = "" },
+			"odd Host":       func(req *http.Request) { req.Host = "xn--é" },
+			"trailer name":   func(req *http.Request) { req.ContentLength, req.Trailer = -1, http.Header{"Content-Length": nil} },
+			"long upload":    func(req *http.Request) { req.ContentLength, req.GetBody = 2, nil },
 			"length":         func(req *http.Request) { req.ContentLength = 2 },
 			"failing upload": func(req *http.Request) { req.Body, req.GetBody = io.NopCloser(iotest.ErrReader(errReset)), nil },
 		}
@@ -199,7 +202,7 @@ func TestWireMalformedRequestsAreNotCounted(t *testing.T) {
 			req := request(w.Context(), "PUT", w.server.URL, strings.NewReader("payload"))
 			spoil(req)
 			got := w.do(req)
-			if totals := w.Totals(); totals.Failures+totals.Retries > 0 || got.err == nil && name != "length" {
+			if totals := w.Totals(); totals.Failures+totals.Retries > 0 || got.err == nil && name != "length" && name != "long upload" {
 				w.Fatalf("%s: got error %v and totals %+v, want an error that is not counted", name, got.err, totals)
 			}
 		}
@@ -273,4 +276,33 @@ func TestWireUpgrade(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	w.wantTotals(breaker.Counts{Successes: 2, Refusals: 2})
+}
+
+func TestWireLostConnectionIsOneFailureInARow(t *testing.T) {
+	w := newWire(t, true, breaker.Config{}, byPath)
+	w.wantStatus(w.get(w.server.URL), 200)
+	go func() {
+		for w.arrived.Load() < 1+30 {
+			time.Sleep(time.Millisecond)
+		}
+		w.server.CloseClientConnections()
+	}()
+	together(15, func() {
+		var wg sync.WaitGroup
+		defer wg.Wait()
+		wg.Go(func() { w.get(w.server.URL + "/hang") })
+		w.get(w.server.URL + "/stall")
+	})
+	w.wantStatus(w.get(w.server.URL), 200)
+	w.wantTotals(breaker.Counts{Successes: 2, Failures: 30})
+}
+
+func TestWireEmptyBodiesNeedNoClosing(t *testing.T) {
+	noContent := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }
+	overBothProtocols(t, breaker.Config{MaxInFlight: 1}, noContent, func(w *wire) {
+		for range 20 {
+			w.hold(w.server.URL)
+		}
+		w.wantTotals(breaker.Counts{Successes: 20})
+	})
 }

@@ -78,7 +78,7 @@ type worth int
 
 const (
 	worthNothing worth = iota // idle, and closed or long past its open time
-	worthOpen                 // keeps calls from a failing upstream
+	worthOpen                 // keeps calls from an upstream that is failing or has no quota left
 	worthBusy                 // holds calls to MaxInFlight
 	worthForced               // holds an operator's order, and is never forgotten
 )
@@ -91,7 +91,8 @@ func (c *circuit) worth(now time.Time) worth {
 		return worthForced
 	case c.inFlight.Load() > 0:
 		return worthBusy
-	case c.state != Closed && now.Sub(c.nextProbe) < c.cfg.MaxOpenFor:
+	case c.openFor != 0 && now.Sub(c.born)-max(c.openUntil, c.nextProbe) < c.cfg.MaxOpenFor,
+		c.follower != nil && c.follower.isHolding(now):
 		return worthOpen
 	}
 	return worthNothing

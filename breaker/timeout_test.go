@@ -28,6 +28,7 @@ func TestTimeout(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, breaker.Config{Timeout: test.timeout}, func(r *rig) {
+				r.calls(1, ok)
 				r.answer(hung)
 				var got outcome
 				if test.deadline == 0 {
@@ -38,7 +39,7 @@ func TestTimeout(t *testing.T) {
 				r.wantError(got, context.DeadlineExceeded)
 				equal(t, "Timeout()", isTimeout(got.err), true)
 				equal(t, "took", got.took, test.want)
-				r.wantTotals(breaker.Counts{Failures: 1})
+				r.wantTotals(breaker.Counts{Successes: 1, Failures: 1})
 			})
 		})
 	}

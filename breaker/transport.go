@@ -28,7 +28,8 @@ func NewTransport(base http.RoundTripper, cfg Config) (*Transport, error) {
 }
 
 // RoundTrip implements [http.RoundTripper]. Beside the errors of the base transport and the Limiter,
-// it returns an [*OpenError], [ErrBusy], or a timeout that matches [context.DeadlineExceeded].
+// it returns an [*OpenError], [ErrBusy], a timeout that matches [context.DeadlineExceeded], or with
+// FollowLimits a [*core.RefusedError].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.URL == nil {
 		closeBody(req.Body)
@@ -38,8 +39,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.cfg.Retries > 0 && last.attempt != nil {
 		last = t.retry(req, last)
 	}
-	if last.err != nil && t.cfg.Fallback != nil && !cancelled(req) {
-		return t.fallBack(req, last.err)
+	if t.cfg.Fallback != nil && !cancelled(req) {
+		return t.fallBack(req, last)
 	}
 	return last.resp, last.err
 }
@@ -59,8 +60,8 @@ type result struct {
 }
 
 // try makes one attempt, if it is admitted.
-func (t *Transport) try(req *http.Request, isRetry bool) result {
-	a, err := t.admit(req)
+func (t *Transport) try(req *http.Request, isRetry bool) (r result) {
+	a, taken, err := t.admit(req)
 	if err != nil {
 		closeBody(req.Body)
 		return result{err: err}
@@ -68,31 +69,9 @@ func (t *Transport) try(req *http.Request, isRetry bool) result {
 	if isRetry {
 		a.circuit.count(retries)
 	}
+	if taken.follower != nil {
+		defer func() { taken.finish(r.resp) }()
+	}
 	resp, err := a.send(t.base) //nolint:bodyclose // the caller gets the body
 	return result{resp, err, a}
-}
-
-// fallBack completes Fallback's response, so that a literal with only a status is safe to use.
-func (t *Transport) fallBack(req *http.Request, cause error) (*http.Response, error) {
-	given, err := t.cfg.Fallback(req, cause)
-	switch {
-	case given == nil && err == nil:
-		return nil, cause
-	case given == nil:
-		return nil, err
-	case err != nil:
-		closeBody(given.Body)
-		return nil, err
-	}
-	resp := *given // Fallback may return the same one to every call
-	if resp.Request == nil {
-		resp.Request = req
-	}
-	if resp.Header = resp.Header.Clone(); resp.Header == nil {
-		resp.Header = make(http.Header)
-	}
-	if resp.Body == nil {
-		resp.Body = http.NoBody
-	}
-	return &resp, nil
 }

@@ -1,8 +1,6 @@
 package breaker
 
 import (
-	"context"
-	"errors"
 	"io"
 	"net/http"
 	"sync/atomic"
@@ -22,36 +20,46 @@ func isStreamed(req *http.Request) bool {
 	return !inMemory || req.GetBody == nil || req.ContentLength <= 0 || req.ContentLength > smallBody
 }
 
-// followUpload wraps the request's body, and any that net/http takes to resend it on a new connection.
-func (w *watch) followUpload() {
-	w.req.Body = &upload{body: w.req.Body, watch: w}
-	if getBody := w.req.GetBody; getBody != nil {
-		w.req.GetBody = func() (io.ReadCloser, error) {
+// followUpload wraps the body of the outgoing request, and any that net/http takes to resend it on a
+// new connection.
+func (a *attempt) followUpload(out *http.Request) {
+	out.Body = &upload{body: out.Body, attempt: a}
+	if getBody := out.GetBody; getBody != nil {
+		out.GetBody = func() (io.ReadCloser, error) {
 			body, err := getBody()
 			if err != nil {
 				return nil, err
 			}
-			return &upload{body: body, watch: w}, nil
+			return &upload{body: body, attempt: a}, nil
 		}
 	}
 }
 
-// An upload is a request body that tells its watch of its progress.
+// An upload is a request body that stops its attempt's clock while the caller is being waited for,
+// and notes when the caller is to blame for the attempt's failure.
 type upload struct {
-	body   io.ReadCloser
-	watch  *watch
-	closed atomic.Bool
+	body    io.ReadCloser
+	attempt *attempt
+	size    int64 // read so far
+	closed  atomic.Bool
 }
 
 func (u *upload) Read(p []byte) (int, error) {
-	ctx := u.watch.req.Context()
-	inTime := ctx.Err() == nil
-	u.watch.beginRead()
+	a := u.attempt
+	a.circuit.pauseWait(a)
+	defer a.circuit.resumeWait(a)
+	wasWanted := a.req.Context().Err() == nil
 	n, err := u.body.Read(p)
+	u.size += int64(n)
+
 	// A transport that has lost its connection closes the body, and the error that follows is its own.
 	broke := err != nil && err != io.EOF && !u.closed.Load()
-	late := inTime && errors.Is(ctx.Err(), context.DeadlineExceeded)
-	u.watch.endRead(broke || late)
+	declared := a.req.ContentLength
+	wrongLength := declared > 0 && (u.size > declared || err == io.EOF && u.size < declared)
+	tooSlow := wasWanted && a.req.Context().Err() != nil
+	if broke || wrongLength || tooSlow {
+		a.uploadFailed.Store(true)
+	}
 	return n, err
 }
 

@@ -1,165 +1,126 @@
 package breaker
 
 import (
+	"context"
 	"errors"
+	"io"
+	"net"
+	"net/http"
 	"time"
-
-	"github.com/sony/gobreaker/v2"
 )
 
-// errFailed is how gobreaker is told of a failure.
-var errFailed = errors.New("failed")
+// A verdict is what an attempt shows about its upstream. It must rest on evidence: behind a gateway
+// the caller is anybody, who must not be able to open a circuit for everybody else.
+type verdict uint8
 
-// A credit is a success granted on good headers, with what is needed to take it back if the body
-// breaks off. Waiting for the body instead would leave a long stream out of the ratio, and hold the
-// circuit half-open for as long as it ran.
-type credit struct {
-	generation uint64 // 0 if the success came too late to decide anything
-	successes  uint64 // the circuit's count at the time
-	at         tick
-	streak     uint32 // the failures in a row that it ended
-	wasProbe   bool
-}
+const (
+	inconclusive verdict = iota // it shows nothing, and is not counted
+	success
+	failure
+	lost // a failure by losing a connection, which other calls may have shared
+)
 
-// succeed reports good headers. Either confirm or retract follows when the body ends.
-func (c *circuit) succeed(t ticket) credit {
-	cr := credit{successes: c.counts[successes].Load(), at: c.now(), wasProbe: t.probe != 0}
+// minStreamStall is the least silence that makes a stream stalled, however quick its upstream.
+const minStreamStall = 5 * time.Second
+
+// judgeResponse judges response headers, which IsFailure has rejected or not.
+func (a *attempt) judgeResponse(rejected bool, now time.Duration) verdict {
 	switch {
-	case cr.wasProbe || c.failing.Load():
-		cr.streak, cr.generation = c.endStreak(t.generation)
-	case t.generation == c.closedGeneration.Load():
-		cr.generation = t.generation
+	case rejected && a.uploadAtFault():
+		return inconclusive
+	case rejected || a.wasSlow(now):
+		return failure
 	}
-	if cr.generation != 0 && !cr.wasProbe {
-		c.recentSuccesses.add(cr.at)
-	}
-	return cr
+	return success
 }
 
-// confirm reports a body that ended well.
-func (c *circuit) confirm(cr credit) {
-	c.count(successes)
-	if c.failing.Load() {
-		c.endStreak(cr.generation)
-	}
-}
-
-// endStreak tells gobreaker of a success from the given generation. It returns the failures in a row
-// that this ended and the generation that follows, or zeros if it came too late.
-func (c *circuit) endStreak(generation uint64) (uint32, uint64) {
-	c.mu.Lock()
-	defer c.unlockAndTell()
-	if !c.heeds(generation) {
-		return 0, 0
-	}
-	streak := c.machine.Counts().ConsecutiveFailures
-	c.report(nil)
-	return streak, c.generation
-}
-
-// retract reports a body that broke off. Unless some call has ended well in between, the circuit goes
-// on as if the headers had been bad too.
-func (c *circuit) retract(cr credit) {
-	c.count(failures)
-	c.mu.Lock()
-	defer c.unlockAndTell()
-	if !c.heeds(cr.generation) {
-		return
-	}
-	if c.counts[successes].Load() != cr.successes {
-		cr.streak = 0
-	} else if cr.wasProbe {
-		c.open(c.doubledOpenFor())
-		return
-	}
-	if !cr.wasProbe {
-		c.recentSuccesses.remove(cr.at)
-	}
-	c.recentFailures.add(c.now())
-	c.reportFailures(1+min(int(cr.streak), max(c.cfg.Failures, 0)), c.cfg.OpenFor)
-}
-
-// fail reports a failure.
-func (c *circuit) fail(t ticket) {
-	c.count(failures)
-	c.mu.Lock()
-	defer c.unlockAndTell()
+// judgeError judges an attempt that got an error in place of a response. It also says whether
+// another attempt might do better.
+func (a *attempt) judgeError(err error, now time.Duration) (_ verdict, retryable bool) {
+	gaveUp := !a.wait.timedOut && callerGaveUp(a.req)
 	switch {
-	case !c.heeds(t.generation):
-	case t.probe != 0:
-		c.open(c.doubledOpenFor())
+	case a.uploadAtFault():
+		return inconclusive, false
+	case gaveUp && !a.circuit.showsHang(a, now) && !a.wasSlow(now):
+		return inconclusive, false
+	case gaveUp && cancelled(a.req):
+		return failure, false // IsFailure is not asked: the error is the caller's own, and may be anything
+	case !gaveUp && !isNetworkError(err) && isUnsendable(a.req):
+		return inconclusive, false
+	}
+	retryable = a.circuit.cfg.IsFailure(nil, err)
+	switch {
+	case retryable && !gaveUp:
+		return lostOrFailure(err), true
+	case retryable || a.wasSlow(now):
+		return failure, false
+	}
+	return success, false
+}
+
+// judgeBody judges a response body whose Read returned an error after waiting for the given time.
+func (a *attempt) judgeBody(err error, waited time.Duration) verdict {
+	switch {
+	case a.closed.Load() || a.uploadFailed.Load():
+		return success
+	case !callerGaveUp(a.req):
+		return lostOrFailure(err)
+	case cancelled(a.req) && !a.hasLength:
+		return success // hanging up is how a quiet stream usually ends
+	}
+	stall := max(a.circuit.overdue(), overdueFactor*time.Duration(a.longestRead.Load()))
+	if !a.hasLength && (a.isEventStream || a.hasFlowed.Load()) {
+		stall = max(stall, minStreamStall)
+	}
+	if waited >= stall {
+		return failure
+	}
+	return success
+}
+
+func (a *attempt) wasSlow(now time.Duration) bool {
+	limit := a.circuit.cfg.SlowCall
+	return limit > 0 && !a.wait.uploading && now-a.wait.since > limit
+}
+
+// uploadAtFault reports that the caller's body failed, or kept the attempt waiting until it was given up.
+func (a *attempt) uploadAtFault() bool {
+	return a.uploadFailed.Load() || a.wait.uploading && callerGaveUp(a.req)
+}
+
+// lostOrFailure tells the loss of a connection from a timeout or a failure to connect, which each
+// call finds out for itself.
+func lostOrFailure(err error) verdict {
+	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
+		return failure
+	}
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		return failure
+	}
+	return lost
+}
+
+// isNetworkError reports an error that only a connection, or the attempt to make one, can have caused.
+func isNetworkError(err error) bool {
+	_, ok := errors.AsType[net.Error](err)
+	return ok || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// callerGaveUp reports that the request was cancelled or its deadline has passed. The error cannot
+// tell: net/http returns the context's cause, which may be anything.
+func callerGaveUp(req *http.Request) bool {
+	deadline, ok := req.Context().Deadline()
+	return ok && !time.Now().Before(deadline) || req.Context().Err() != nil || cancelled(req)
+}
+
+// cancelled reports that the caller withdrew the request, as opposed to its deadline passing.
+func cancelled(req *http.Request) bool {
+	ctx := req.Context()
+	select {
+	case <-req.Cancel: //nolint:staticcheck // deprecated, but net/http obeys it, and Client.Timeout closes it
+		deadline, ok := ctx.Deadline()
+		return !ok || time.Now().Before(deadline)
 	default:
-		c.recentFailures.add(c.now())
-		c.reportFailures(1, c.cfg.OpenFor)
+		return errors.Is(ctx.Err(), context.Canceled)
 	}
-}
-
-// pause opens the circuit for d at the upstream's request, or keeps it open that long.
-func (c *circuit) pause(d time.Duration) {
-	c.mu.Lock()
-	defer c.unlockAndTell()
-	switch {
-	case c.forced:
-	case c.state != Open:
-		c.open(d)
-	case time.Until(c.nextProbe) < d:
-		c.nextProbe = time.Now().Add(d)
-	}
-}
-
-// abandon reports a call that says nothing of the upstream. If it was the probe, the next call is.
-func (c *circuit) abandon(t ticket) {
-	if t.probe == 0 {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.heeds(t.generation) && t.probe == c.probes {
-		c.nextProbe = time.Now()
-	}
-}
-
-func (c *circuit) now() tick { return tick(time.Since(c.born) / (c.cfg.Window / windowSlots)) }
-
-// The methods from here on are called with the lock held.
-
-func (c *circuit) heeds(generation uint64) bool { return generation == c.generation && !c.forced }
-
-func (c *circuit) doubledOpenFor() time.Duration {
-	return min(max(2*c.openFor, c.cfg.OpenFor), c.cfg.MaxOpenFor)
-}
-
-func (c *circuit) open(d time.Duration) {
-	c.mustOpen = true
-	c.reportFailures(1, d)
-	c.mustOpen = false
-}
-
-// reportFailures adds n failures to the streak. If that opens the circuit, it does so for openFor.
-func (c *circuit) reportFailures(n int, openFor time.Duration) {
-	for range n {
-		c.report(errFailed)
-		if c.state == Open {
-			c.openFor, c.nextProbe = openFor, time.Now().Add(openFor)
-			return
-		}
-	}
-}
-
-func (c *circuit) report(result error) {
-	c.failing.Store(result != nil)
-	// Execute only hands result back: it is never called while open, so it cannot refuse.
-	_, _ = c.machine.Execute(func() (struct{}, error) { return struct{}{}, result })
-}
-
-// shouldOpen holds the trip rules. gobreaker asks it after each failure of a closed circuit.
-func (c *circuit) shouldOpen(counts gobreaker.Counts) bool {
-	if c.mustOpen || c.cfg.Failures != Off && int(counts.ConsecutiveFailures) >= c.cfg.Failures {
-		return true
-	}
-	now := c.now()
-	failed := c.recentFailures.sum(now)
-	calls := failed + c.recentSuccesses.sum(now)
-	return c.cfg.FailureRatio != Off && calls >= c.cfg.MinRequests &&
-		float64(failed)/float64(calls) >= c.cfg.FailureRatio
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/breaker"
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/ginlimit"
@@ -46,6 +47,8 @@ func answerError(w http.ResponseWriter, _ *http.Request, err error) {
 		answerUnavailable(w, time.Second)
 	case errors.Is(err, context.DeadlineExceeded):
 		http.Error(w, "the upstream did not answer in time", http.StatusGatewayTimeout)
+	case errors.Is(err, context.Canceled): // the client has hung up
+		w.WriteHeader(sluice.Status(err))
 	default:
 		log.Print(err)
 		http.Error(w, "the upstream could not be reached", http.StatusBadGateway)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -63,6 +64,31 @@ func TestUpstreamThatHangs(t *testing.T) {
 		<-r.Context().Done()
 	})
 	expect(t, call, "504 []")
+}
+
+func TestClientsThatHangUpOnAHungUpstream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		defer func(old http.RoundTripper) { http.DefaultTransport = old }(http.DefaultTransport)
+		http.DefaultTransport = hungTransport{}
+		gateway, err := newGateway(&url.URL{Scheme: "http", Host: "upstream.example"}, breaker.Config{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect(t, func() string {
+			ctx, hangUp := context.WithCancel(t.Context())
+			defer time.AfterFunc(30*time.Second, hangUp).Stop()
+			w := httptest.NewRecorder()
+			gateway.ServeHTTP(w, httptest.NewRequestWithContext(ctx, "GET", "/hello", nil))
+			return fmt.Sprint(w.Code)
+		}, "499", "499", "499", "499", "499", "503")
+	})
+}
+
+type hungTransport struct{}
+
+func (hungTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	<-req.Context().Done()
+	return nil, req.Context().Err()
 }
 
 func TestUpstreamThatHangsUp(t *testing.T) {

@@ -1,0 +1,88 @@
+package breaker
+
+import "time"
+
+const (
+	// A call is overdue once it has waited overdueFactor times as long as the upstream's slower answers
+	// take, and at least minOverdue, since the fastest server pauses now and then.
+	overdueFactor = 4
+	minOverdue    = 250 * time.Millisecond
+
+	// Until the upstream has given a good answer, a call is overdue after unknownOverdue, and a silence
+	// is too long after unknownSilence. From then on a silence is too long after minSilence, or the time
+	// that makes a call overdue if that is more.
+	unknownOverdue = 5 * time.Second
+	unknownSilence = 30 * time.Second
+	minSilence     = time.Second
+
+	// timerJitter is how much two waits may differ and still be of callers with the same patience.
+	timerJitter = 50 * time.Millisecond
+
+	// An upstream that has left pileUpCalls calls waiting is taken for hung after pileUpSilence.
+	pileUpCalls   = 100
+	pileUpSilence = 30 * time.Second
+)
+
+// A latency is what a circuit knows of how long its upstream takes to answer. It tells a hung upstream
+// from an impatient caller, which the way that a call ended cannot.
+type latency struct {
+	known bool          // there has been a good answer
+	usual time.Duration // how long the slower of the recent good answers took
+
+	lastAnswer  time.Duration // when the latest response came, good or bad
+	silent      bool          // a caller has given up since then
+	silentSince time.Duration // when the first such caller began to wait
+	longestWait time.Duration // of those callers, fading with each that gives up sooner
+}
+
+// noteAnswer notes a response. Only a good one shows how long the upstream takes.
+func (l *latency) noteAnswer(took, now time.Duration, good bool) {
+	l.lastAnswer, l.silent, l.longestWait = now, false, 0
+	if good {
+		// It rises at once and falls slowly, so that quick answers do not hide the slow ones among them.
+		l.known, l.usual = true, max(took, l.usual-(l.usual-took)/16)
+	}
+}
+
+// overdue returns the wait that is far longer than this upstream's answers take.
+func (l *latency) overdue() time.Duration {
+	if !l.known {
+		return unknownOverdue
+	}
+	return max(overdueFactor*l.usual, minOverdue)
+}
+
+// hungAfter returns the silence after which calls that are still waiting count as failures. It is long,
+// because a patient caller may know that its call is a slow one, and shorter if many calls pile up
+// at an upstream that is known to answer sooner.
+func (l *latency) hungAfter(waiting int) time.Duration {
+	if l.known && waiting >= pileUpCalls {
+		return max(l.overdue(), pileUpSilence)
+	}
+	return max(l.overdue(), defaultTimeout)
+}
+
+// noteUnanswered notes a call whose caller gave up, and reports whether that is evidence of a hung
+// upstream. One long wait is. So is a shorter one that should have been enough, once the upstream has
+// answered nobody for a while. longestOther is the longest wait among the calls still under way.
+func (l *latency) noteUnanswered(waited, longestOther, now time.Duration) (hung bool) {
+	if !l.known {
+		// The upstream may just be slow, so the verdict is left to its most patient callers.
+		l.longestWait = max(waited, l.longestWait-l.longestWait/10)
+		silence := l.extendSilence(waited, now)
+		isMostPatient := waited+timerJitter >= max(l.longestWait, longestOther)
+		return isMostPatient && (waited >= unknownOverdue || silence >= unknownSilence)
+	}
+	if waited <= l.usual {
+		return false
+	}
+	return l.extendSilence(waited, now) >= max(l.overdue(), minSilence) || waited >= l.overdue()
+}
+
+// extendSilence returns for how long callers have been giving up with no answer to any call.
+func (l *latency) extendSilence(waited, now time.Duration) time.Duration {
+	if !l.silent {
+		l.silent, l.silentSince = true, max(now-waited, l.lastAnswer)
+	}
+	return now - l.silentSince
+}

@@ -1,0 +1,168 @@
+package breaker
+
+import "time"
+
+// This file passes verdicts to gobreaker.
+
+// A provisional success is one that was granted on good headers, with what is needed to take it back
+// if the body breaks off. Waiting for the body instead would leave a long stream out of the ratio, and
+// hold the circuit half-open for as long as it ran.
+type provisional struct {
+	generation uint64        // 0 if the success came too late to decide anything
+	successes  uint64        // the circuit's Counts.Successes at the time
+	tick       int64         // where it stands in the ratio's window; 0 for a probe
+	streak     int           // the failures in a row that it ended
+	openFor    time.Duration // for a probe, the length of the opening that it ended
+}
+
+// succeedInTime ends an attempt's wait with good headers and, unless they came too late, reports its
+// success. Doing both at once saves the usual call a turn at the lock.
+func (c *circuit) succeedInTime(a *attempt, now time.Duration) bool {
+	c.mu.Lock()
+	defer c.unlockAndNotify()
+	c.stopWait(a, now, goodAnswer)
+	if a.wait.timedOut || a.wait.countedAsHung || a.wasSlow(now) {
+		return false
+	}
+	a.verdict, a.judged = success, true
+	c.grantSuccess(a, now)
+	return true
+}
+
+// succeed reports any other attempt that is no failure.
+func (c *circuit) succeed(a *attempt, now time.Duration) {
+	c.mu.Lock()
+	defer c.unlockAndNotify()
+	c.grantSuccess(a, now)
+}
+
+// confirm reports a body that ended well, which ends any streak that began after its headers.
+func (c *circuit) confirm(a *attempt) {
+	c.count(successes)
+	if !c.failing.Load() {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.isCurrent(a.success.generation) {
+		c.rules.turnTo(c.now(), c).voided++ // the ratio has counted this call already
+		c.reportSuccess(c.extraResult())
+	}
+}
+
+// takeBack reports a body that broke off or stalled. Unless some call has ended well since its
+// headers, the circuit goes on as if those had been bad too.
+func (c *circuit) takeBack(a *attempt, v verdict) {
+	c.count(failures)
+	c.mu.Lock()
+	defer c.unlockAndNotify()
+	p := a.success
+	if !c.isCurrent(p.generation) {
+		return
+	}
+	if c.counts[successes].Load() != p.successes {
+		p.streak = 0
+	} else if a.probe != 0 {
+		c.openNow(c.doubled(p.openFor))
+		return
+	}
+	if p.tick != 0 {
+		c.rules.void(p.tick)
+	}
+	c.reportFailure(c.extraResult(), v, a.wait.since, p.streak)
+}
+
+// fail reports an attempt that got no good headers.
+func (c *circuit) fail(a *attempt, v verdict) {
+	c.count(failures)
+	c.mu.Lock()
+	defer c.unlockAndNotify()
+	if c.isCurrent(a.generation) {
+		c.reportFailure(a.result, v, a.wait.since, 0)
+	}
+}
+
+// abandon reports an attempt that says nothing of the upstream, of which gobreaker need not hear. If
+// it was the probe, the next call is.
+func (c *circuit) abandon(a *attempt) {
+	if a.probe == 0 {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.isCurrent(a.generation) && a.probe == c.probes {
+		c.nextProbe = a.wait.since
+	}
+}
+
+// pause opens the circuit for d at the upstream's request, or keeps it open that long.
+func (c *circuit) pause(d time.Duration) {
+	c.mu.Lock()
+	defer c.unlockAndNotify()
+	switch {
+	case c.forced:
+	case c.openUntil == 0:
+		c.openNow(d)
+	default:
+		c.openUntil = max(c.openUntil, c.now()+d)
+	}
+}
+
+// The methods from here on are called with the lock held.
+
+// isCurrent reports whether a result from the given generation still bears on the circuit's state.
+func (c *circuit) isCurrent(generation uint64) bool { return generation == c.generation && !c.forced }
+
+// extraResult returns a way to give gobreaker a result that belongs to no admission. The circuit must
+// not be open.
+func (c *circuit) extraResult() resultFunc {
+	if result, err := c.machine.Allow(); err == nil {
+		return result
+	}
+	return c.probeResult
+}
+
+// grantSuccess reports a provisional success. Either confirm or takeBack follows when the body ends.
+func (c *circuit) grantSuccess(a *attempt, now time.Duration) {
+	if !c.isCurrent(a.generation) {
+		return
+	}
+	p := provisional{successes: c.counts[successes].Load(), openFor: c.openFor}
+	if a.probe == 0 {
+		p.tick = c.rules.turnTo(now, c).tick
+	}
+	if c.failing.Load() {
+		p.streak = max(c.rules.streak(c.machine.Counts()), 0)
+	}
+	c.reportSuccess(a.result)
+	p.generation = c.generation
+	a.success = p
+}
+
+func (c *circuit) reportSuccess(result resultFunc) {
+	if c.failing.Load() {
+		c.failing.Store(false)
+		c.rules.streakOffset = 0
+	}
+	report(result, false)
+}
+
+// reportFailure reports the failure of a call that was sent at the given time. If the call's headers
+// ended a streak, earlier is that streak's length, and the streak is resumed.
+func (c *circuit) reportFailure(result resultFunc, v verdict, sent time.Duration, earlier int) {
+	now := c.now()
+	mark := c.rules.turnTo(now, c)
+	if v == lost {
+		c.rules.noteLoss(sent, now, mark)
+	}
+	c.rules.streakOffset += earlier
+	c.failing.Store(true)
+	report(result, true)
+}
+
+// openNow makes gobreaker open, whatever its counts, and keeps the circuit open for d.
+func (c *circuit) openNow(d time.Duration) {
+	c.rules.mustOpen = true
+	report(c.extraResult(), true)
+	c.stayOpenFor(d)
+}
