@@ -35,6 +35,7 @@ var suites = []suite{
 	{"floor", "what the hardware charges, and the longest single call", limits.Floor},
 	{"wrk", "throughput on loopback; needs wrk", limits.Wrk},
 	{"breaker", "time added to an outbound call", breaker.Run},
+	{"outages", "a breaker's mistakes on simulated upstreams, in virtual time", breaker.Outages},
 	{"rules", "a rules file of 10 and of 1,000 rules", rules.Run},
 	{"redis", "the Redis store; needs redis-server", redis.Run},
 	{"shedder", "the Shedder's Acquire and Release", overload.Speed},

@@ -1,5 +1,5 @@
 // Package breaker measures what a circuit breaker adds to an HTTP call, over a transport that does
-// nothing.
+// nothing, and how well it tells a dead upstream from a healthy one.
 package breaker
 
 import (
@@ -30,7 +30,7 @@ var scenarios = []scenario{
 func Run(out io.Writer) error {
 	table := measure.NewTable(out, "Breaker: time (allocations) added to a call",
 		"Call", "Hosts", "Threads", "Sluice", "failsafehttp", "failsafehttp with a timeout",
-		"gobreaker Execute", "Sluice / failsafehttp")
+		"gobreaker Execute", "Sluice / the peer")
 	for _, s := range scenarios {
 		for _, hosts := range []int{1, 1000} {
 			for _, threads := range []int{1, 2} {
@@ -39,7 +39,11 @@ func Run(out io.Writer) error {
 					return fmt.Errorf("%s: %w", s.name, err)
 				}
 				ours, failsafe, timed, bare := added[0], added[1], added[2], added[3]
-				table.Row(s.name, hosts, threads, ours, failsafe, timed, bare, measure.Ratio(ours.Ns/failsafe.Ns))
+				peer := failsafe
+				if !s.deadline { // Sluice then adds a timeout, so its peer is the one that does too
+					peer = timed
+				}
+				table.Row(s.name, hosts, threads, ours, failsafe, timed, bare, measure.Ratio(ours.Ns/peer.Ns))
 			}
 		}
 	}

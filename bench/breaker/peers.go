@@ -86,9 +86,9 @@ var errFailed = errors.New("the call failed")
 func (g bareGobreaker) RoundTrip(req *http.Request) (*http.Response, error) {
 	return g.circuit.Execute(func() (*http.Response, error) {
 		resp, err := g.base.RoundTrip(req)
-		if breaker.DefaultIsFailure(resp, err) {
+		if err == nil && breaker.DefaultIsFailure(resp, nil) {
 			return nil, errFailed
 		}
-		return resp, nil
+		return resp, err
 	})
 }
