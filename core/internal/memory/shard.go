@@ -74,7 +74,12 @@ func (sh *shard) load(ls *loadedState) {
 // used under. Settle uses it, so that releasing a permit from before an update does not convert the
 // state back to the old numbers.
 func (sh *shard) loadAsStored(ls *loadedState) {
-	e := sh.find(entryHash(ls.key, ls.limit))
+	var seg *segment
+	var e *entry
+	if hash := entryHash(ls.key, ls.limit); len(sh.dir) > 0 {
+		seg = sh.segment(hash)
+		e = seg.find(hash)
+	}
 	if e == nil {
 		ls.Until = sh.now
 		sh.placeWindow(ls)
@@ -89,7 +94,7 @@ func (sh *shard) loadAsStored(ls *loadedState) {
 	if ls.limit.UsesExtra() {
 		// Advance changes the Extra in place, so the entry must be updated to match even if ls is
 		// never saved.
-		ls.Extra = sh.segment(e.hash).extras[e.hash]
+		ls.Extra = seg.extras[e.hash]
 		ls.extraStored = ls.Extra != nil
 		ls.limit.Advance(&ls.State, sh.now)
 		e.set(ls.Until, ls.Count, sh.now)

@@ -80,7 +80,10 @@ func (t *Table) Take(key Key, set *limits.Set, cost, waitBudget int64, mode Mode
 // policy, and for a key that is already stored this halves the work.
 func (t *Table) TakeTokens(key Key, set *limits.Set, cost int64, out []limits.Result) (at int64, ok bool) {
 	sh, lim, r := t.lock(key), set.Limits[0], &out[0]
-	e := sh.find(entryHash(key, lim))
+	var e *entry
+	if hash := entryHash(key, lim); len(sh.dir) > 0 { // sh.find, which is too large to be inlined
+		e = sh.segment(hash).find(hash)
+	}
 	if e == nil || sh.registry.at(e.limitID()) != lim {
 		return t.takeAndUnlock(sh, key, set, cost, 0, ChargeAndCount, out)
 	}
