@@ -31,6 +31,9 @@ type RefusedError struct {
 	// Never means that waiting cannot help: the cost is more than the limit can hold, or the limit is
 	// Blocked. RetryAfter is then 0.
 	Never bool
+	// Unsettled means that the refusal is due only to provisional requests that are not yet released, and
+	// that this one could wait no longer. The key may have done nothing wrong. RetryAfter is at most a second.
+	Unsettled bool
 
 	usages []Usage // nil for a policy of one limit, whose usage is the embedded one
 }
@@ -68,7 +71,7 @@ func (d *decision) refusal(shadow bool) *RefusedError {
 	if wait == 0 {
 		return nil
 	}
-	e := &RefusedError{Never: wait == limits.Never}
+	e := &RefusedError{Never: wait == limits.Never, Unsettled: d.unsettled}
 	d.readUsage(&e.Usage, worst)
 	if !e.Never {
 		e.RetryAfter = time.Duration(wait)

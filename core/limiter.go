@@ -22,6 +22,8 @@ type Limiter struct {
 
 	queues        waitQueues // the callers that are waiting in this process
 	shadowRefused atomic.Uint64
+
+	largestProvisional atomic.Int64 // the largest cost of a provisional request that was admitted
 }
 
 // A Request is one piece of work that asks to go ahead.
@@ -32,6 +34,12 @@ type Request struct {
 	Plan string
 	// Cost is how much of each limit it takes; 0 means 1. A semaphore counts one whatever the cost.
 	Cost int
+	// Provisional says that Permit.SetCost may lower the cost. A provisional request that is refused only
+	// because of others that are not yet released waits for them, up to MaxWait, whichever process has them.
+	Provisional bool
+	// Revision makes Acquire start from the policies of an earlier [Limiter.Revision]. The default is
+	// those in force.
+	Revision Revision
 }
 
 // New returns a Limiter, or an error that names the field at fault and its value.
@@ -79,18 +87,21 @@ func (l *Limiter) Acquire(ctx context.Context, req Request) (p Permit, err error
 	if err := ctx.Err(); err != nil {
 		return Permit{}, err
 	}
-	plan := l.plans.Load().find(req.Plan)
+	plan := l.plansFor(&req).find(req.Plan)
 	p.key, p.cost = l.table.Key(req.Key), int64(max(req.Cost, 1))
 
 	var admitted bool
 	switch {
+	case req.Provisional && plan.provisional != nil:
+		admitted, err = l.takeProvisional(ctx, &p, &req, plan.provisional)
 	case plan.fastPath:
 		p.set = plan.all
 		p.at, admitted = l.table.TakeTokens(p.key, p.set, p.cost, p.inline[:1])
 	case plan.queue == nil:
 		admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, 0, memory.ChargeAndCount)
 	default:
-		admitted, err = l.takeOrWait(ctx, &p, &req, plan, l.maxWait)
+		admitted, err = l.takeInTurn(ctx, &p, &req, plan, l.maxWait)
+		l.count(p.key, admitted, err)
 	}
 	switch {
 	case err != nil:

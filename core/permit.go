@@ -58,7 +58,7 @@ func (p *Permit) Release() {
 }
 
 // ReleaseSlots frees the permit's slots early, for work that goes on but no longer weighs on the
-// server, such as a stream. The cost stays open until Release.
+// server, such as a stream. The cost stays open until Release, but no provisional request waits for it.
 func (p *Permit) ReleaseSlots() {
 	if p.slot != nil {
 		p.slot.Detach()
@@ -71,10 +71,10 @@ func (p *Permit) ReleaseSlots() {
 
 // settle adds delta to the permit's charge, and frees its slots the first time that it is called.
 func (p *Permit) settle(delta int64) {
-	p.limiter.settle(&p.decision, delta, !p.freed)
-	if p.queued != nil {
+	if p.queued != nil { // first, because the other decision says that a provisional charge is settled
 		p.limiter.settle(&p.queued.decision, delta, !p.freed)
 	}
+	p.limiter.settle(&p.decision, delta, !p.freed)
 	p.freed = true
 }
 

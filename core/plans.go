@@ -19,6 +19,7 @@ type compiledPlans struct {
 	byName     map[string]*plan            // from Config.Plans; nil if there are none
 	shapes     map[string]*limits.Compiled // one limit of each shape
 	unsuffixed string                      // see unsuffixedShape
+	queues     bool                        // see Revision.Queues
 }
 
 // A plan is one compiled policy.
@@ -27,6 +28,8 @@ type plan struct {
 	all      *limits.Set
 	queue    *queuePlan // nil if no limit has a queue
 	fastPath bool       // memory.Table.TakeTokens can decide it: one token bucket, and no Store
+
+	provisional *plan // see provisionalPlan
 }
 
 // A queuePlan splits a policy that has a queue into the sets that a waiting caller takes one after
@@ -101,6 +104,7 @@ func compilePlans(name string, local bool, policy Policy, plans Plans) *compiled
 				compiled[l] = limits.Compile(l.params, cp.usageName(name, l))
 			}
 			lims[i], cp.shapes[l.params.Shape()] = compiled[l], compiled[l]
+			cp.queues = cp.queues || !l.IsShadow() && (l.params.Queued() || l.params.Paces())
 		}
 		return newPlan(policy, lims, local)
 	}
@@ -126,6 +130,7 @@ func newPlan(policy Policy, lims []*limits.Compiled, local bool) *plan {
 	}
 	p.all = limits.NewSet(lims...)
 	p.fastPath = local && len(lims) == 1 && lims[0].CanTakeTokens()
+	p.provisional = provisionalPlan(p)
 	return p
 }
 

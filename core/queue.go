@@ -35,12 +35,12 @@ import (
 // errPolicyChanged ends a wait for a limit that an update has taken away.
 var errPolicyChanged = errors.New("the policy changed")
 
-// takeOrWait decides a request whose policy has a queue, waiting up to maxWait, and counts the
-// outcome. If the request is refused, p's decision says why.
-func (l *Limiter) takeOrWait(ctx context.Context, p *Permit, req *Request, plan *plan, maxWait time.Duration) (admitted bool, err error) {
+// takeInTurn decides a request, waiting up to maxWait if its policy has a queue. If the request is
+// refused, p's decision says why. The caller counts the outcome.
+func (l *Limiter) takeInTurn(ctx context.Context, p *Permit, req *Request, plan *plan, maxWait time.Duration) (admitted bool, err error) {
 	q := plan.queue
 	switch {
-	case q == nil: // starting again after an update that removed the queue
+	case q == nil:
 		admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, 0, memory.Charge)
 	case q.limit.Paces():
 		if admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, waitBudget(ctx, maxWait), memory.Charge); admitted {
@@ -51,11 +51,10 @@ func (l *Limiter) takeOrWait(ctx context.Context, p *Permit, req *Request, plan 
 		if !admitted && err == nil && p.refusedOnlyBy(q.index) {
 			giveUpAt := time.Now().Add(maxWait)
 			if admitted, err = l.waitInQueue(ctx, p, req, q, giveUpAt); errors.Is(err, errPolicyChanged) {
-				return l.takeOrWait(ctx, p, req, l.plans.Load().find(req.Plan), time.Until(giveUpAt))
+				return l.takeInTurn(ctx, p, req, l.currentPlan(req), time.Until(giveUpAt))
 			}
 		}
 	}
-	l.count(p.key, admitted, err)
 	return admitted, err
 }
 
@@ -132,7 +131,9 @@ func (l *Limiter) waitInQueue(ctx context.Context, p *Permit, req *Request, q *q
 	if ok, err := l.take(ctx, &queueSlot, req.Key, q.queueSlot, 0, memory.Charge); !ok {
 		return false, err
 	}
-	defer l.settle(&queueSlot, 0, true)
+	if q.queueSlot.HasSemaphore {
+		defer l.amend(&queueSlot, 0, true) // not settle, whose wake-up would make a waiter for refunds ask without end
+	}
 
 	w, queueCost := l.queues.join(p.key, p.cost)
 	defer l.queues.leave(w)

@@ -102,7 +102,11 @@ func (qs *waitQueues) leave(w *waiter) {
 	}
 }
 
-// wake wakes the key's first waiter, if it has one.
+// refundQueue returns the key of the queue in which a key's callers wait for refunds (provisional.go).
+// It is on the key's own stripe.
+func refundQueue(key memory.Key) memory.Key { return key ^ 1<<63 }
+
+// wake wakes the first waiter of the key's queue and of its refund queue.
 func (qs *waitQueues) wake(key memory.Key) {
 	s := qs.stripe(key)
 	if s.waiters.Load() == 0 {
@@ -110,8 +114,10 @@ func (qs *waitQueues) wake(key memory.Key) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if q := s.byKey[key]; q != nil {
-		q.first().wake()
+	for _, q := range [...]*waitQueue{s.byKey[key], s.byKey[refundQueue(key)]} {
+		if q != nil {
+			q.first().wake()
+		}
 	}
 }
 

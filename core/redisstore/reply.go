@@ -124,6 +124,7 @@ func (l *backend) decided(req *request) {
 	switch {
 	case req.owed:
 		req.settleDebt()
+	case !call.Admitted && call.Set.OpenCharges(call.Results) > 0: // a refund may come at any moment, so do not remember it
 	case !call.Admitted:
 		l.refusals.Take(shapedKey(call), refusalSet, 1, 0, memory.Charge, make([]limits.Result, 1))
 	case req.stage == waiting:

@@ -24,13 +24,17 @@ type caller struct {
 
 // arrive starts n callers, one after another at the same instant.
 func (s *subject) arrive(ctx context.Context, n int) []*caller {
+	return s.arriveWith(ctx, n, core.Request{Key: key})
+}
+
+func (s *subject) arriveWith(ctx context.Context, n int, req core.Request) []*caller {
 	callers := make([]*caller, n)
 	for i := range callers {
 		c, arrived := &caller{done: make(chan struct{})}, time.Now()
 		callers[i] = c
 		go func() {
 			defer close(c.done)
-			c.permit, c.err = s.Acquire(ctx, core.Request{Key: key})
+			c.permit, c.err = s.Acquire(ctx, req)
 			if c.turn = time.Since(s.start); errors.Is(c.err, core.ErrLimited) && time.Since(arrived) == 0 {
 				c.turn = refused
 			}
