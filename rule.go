@@ -17,7 +17,12 @@ type Rule[C, H any] struct {
 
 	// Client finds that address. The default is IP(), the peer. Behind a proxy, use IP or IPFrom with
 	// the proxy's range. If another function returns something that is no address, the peer is used.
+	// It does not change an IP() inside Key.
 	Client func(C) string
+
+	// IPv6Prefix is how many leading bits of an IPv6 address make one client, from 16 to 64, wherever the
+	// rule uses an address. The default is 64. Many providers give a subscriber a /56 or a /48.
+	IPv6Prefix int
 
 	// Plan chooses among the limiter's Plans. The default is its Policy.
 	Plan func(C) string
@@ -25,9 +30,13 @@ type Rule[C, H any] struct {
 	// Cost is what the request is charged on arrival. The default, and 0, is 1. Below 0 is a 400.
 	Cost func(C) int
 
-	// Settle gives the true cost after the handler, from the status that the client gets; 0 refunds.
-	// Where the status cannot be known (a panic, or a Gin request aborted or failed with nothing
-	// written), the charge stands. A client that hangs up is never refunded.
+	// Settle gives the true cost after the handler; 0 refunds. It runs once on every way out, a panic
+	// included. The status is the one that was written; with none, 499 if the client has gone, and otherwise
+	// what the client will get (500 after a panic). If the client has gone or the handler panicked, and no
+	// response below 400 had begun, Settle can raise the charge and cannot lower it.
+	//
+	// A request that is refused only because of charges that are not yet settled waits for them, up to the
+	// limiter's MaxWait.
 	Settle func(c C, status int) int
 
 	// Methods restricts the rule to these methods, in any letter case. GET implies HEAD.
@@ -51,7 +60,7 @@ type HeaderStyle int
 
 // The header styles.
 const (
-	// DraftHeaders are RateLimit and RateLimit-Policy, of draft-ietf-httpapi-ratelimit-headers.
+	// DraftHeaders are RateLimit and RateLimit-Policy, of draft-ietf-httpapi-ratelimit-headers-11.
 	DraftHeaders HeaderStyle = iota
 	// XRateLimitHeaders are X-RateLimit-Limit, -Remaining and -Reset, for the tightest limit.
 	XRateLimitHeaders

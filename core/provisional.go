@@ -93,12 +93,18 @@ func (l *Limiter) dueToUnsettled(d *decision) bool {
 		return false
 	}
 	refund := open * min(max(d.cost, l.largestProvisional.Load()), limits.MaxCount/open)
+	due := false
 	for i, limit := range d.set.Limits {
-		if r := &results[i]; r.Wait > 0 && !limit.Shadow && !limit.FitsAfterRefund(r, d.cost, refund) {
+		switch r := &results[i]; {
+		case r.Wait == 0 || limit.Shadow:
+		case limit.HoldsSlots() && limit.Queued(): // the request can wait its turn there afterwards
+		case limit.FitsAfterRefund(r, d.cost, refund):
+			due = true
+		default:
 			return false
 		}
 	}
-	return true
+	return due
 }
 
 // awaitRefunds takes a request whose refusal is due only to unsettled charges through the rest of the

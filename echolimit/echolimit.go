@@ -48,28 +48,41 @@ func middleware(e *engine.Engine[echo.Context, refusalHandler]) echo.MiddlewareF
 			if refusal := e.Admit(c, c.Request(), c.Response().Header(), &permits); refusal.Err != nil {
 				return refuse(c, refusal)
 			}
-			err := next(c)
-			if permits.Settles() {
-				settle(c, &permits, err)
+			if permits.Tightest.Found {
+				w := respond.NewMergingWriter(c.Response().Writer, &permits.Tightest)
+				defer w.MergeHeaders() // for a handler that writes nothing
+				c.Response().Writer = w
 			}
-			return err
+			if permits.Settles() {
+				return nextAndSettle(next, c, &permits)
+			}
+			return next(c)
 		}
 	}
 }
 
-// settle waits for the status that the error handler writes, if the handler left that to it.
-func settle(c echo.Context, permits *engine.Permits[echo.Context], err error) {
-	response := c.Response()
-	if err == nil || response.Committed {
-		permits.Settle(c, response.Status, response.Committed)
-		return
-	}
-	later := permits.SettleLater()
-	response.Before(func() { later(c, response.Status) })
+// nextAndSettle runs the handler, and settles however it ends. If the handler leaves the answer to the
+// error handler, that is when the status is written.
+func nextAndSettle(next echo.HandlerFunc, c echo.Context, permits *engine.Permits[echo.Context]) (err error) {
+	response, panicked := c.Response(), true
+	defer func() {
+		if err != nil && !response.Committed && !permits.ClientGone() {
+			settle := permits.SettleLater()
+			response.Before(func() { settle(c, response.Status, false) })
+			return
+		}
+		permits.Settle(c, engine.Outcome{Status: response.Status, Written: response.Committed, Panicked: panicked})
+	}()
+	err = next(c)
+	panicked = false
+	return err
 }
 
 // Check applies the rule from inside a handler, for a key that only the handler knows, such as an
-// account named in the body. The rule's Key and Settle are not used. If the Permit comes with an error,
+// account named in the body. The rule's Key and Settle are not called, but a Settle makes the charge
+// provisional, for a handler that settles with Permit.SetCost.
+//
+// If the Permit comes with an error,
 // the handler returns that. Otherwise it must release the Permit.
 func Check(c echo.Context, rule Rule, key string) (permit core.Permit, err error) {
 	permit, refusal := engine.Check(c, c.Request(), c.Response().Header(), rule, key)

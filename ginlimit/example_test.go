@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -138,7 +139,7 @@ func ExampleCheck() {
 
 	r := gin.New()
 	r.GET("/forgot-password", func(c *gin.Context) {
-		permit, err := ginlimit.Check(c, resets, c.Query("email"))
+		permit, err := ginlimit.Check(c, resets, strings.ToLower(strings.TrimSpace(c.Query("email"))))
 		if err != nil {
 			return
 		}
@@ -146,8 +147,8 @@ func ExampleCheck() {
 		c.Status(http.StatusAccepted)
 	})
 
-	for range 2 {
-		fmt.Print(get(r, "/forgot-password?email=ann@example.com").Code, " ")
+	for _, email := range []string{"ann@example.com", "Ann@example.com"} {
+		fmt.Print(get(r, "/forgot-password?email="+email).Code, " ")
 	}
 	// Output: 202 429
 }

@@ -6,8 +6,6 @@
 package ginlimit
 
 import (
-	"net/http"
-
 	"github.com/gin-gonic/gin"
 
 	"github.com/sluice/sluice"
@@ -43,26 +41,32 @@ func New(rules ...Rule) gin.HandlerFunc { return middleware(engine.New(rules...)
 
 func middleware(e *engine.Engine[*gin.Context, refusalHandler]) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		var permits engine.Permits[*gin.Context]
+		permits := engine.Permits[*gin.Context]{Trail: trailOf(c)}
+		defer permits.Trail.Leave(permits.Trail.Enter(c.FullPath()))
 		defer permits.Release()
 		if refusal := e.Admit(c, c.Request, c.Writer.Header(), &permits); refusal.Err != nil {
 			refuse(c, refusal)
 			return
 		}
-		c.Next()
-		if permits.Settles() && statusKnown(c) {
-			permits.Settle(c, c.Writer.Status(), c.Writer.Written())
+		if permits.Tightest.Found {
+			w := &hookedWriter{ResponseWriter: c.Writer}
+			w.x.Write(w.Header(), &permits.Tightest)
+			defer w.x.Merge(w.Header()) // for a response with no body, which Gin sends last
+			c.Writer = w
+		}
+		if permits.Settles() {
+			nextAndSettle(c, &permits)
+		} else {
+			c.Next()
 		}
 	}
 }
 
-// statusKnown is false while an outer middleware may still turn a failure into a response.
-func statusKnown(c *gin.Context) bool {
-	return c.Writer.Written() || len(c.Errors) == 0 && (!c.IsAborted() || c.Writer.Status() != http.StatusOK)
-}
-
 // Check applies the rule from inside a handler, for a key that only the handler knows, such as an
-// account named in the body. The rule's Key and Settle are not used. On an error the refusal has been
+// account named in the body. The rule's Key and Settle are not called, but a Settle makes the charge
+// provisional, for a handler that settles with Permit.SetCost.
+//
+// On an error the refusal has been
 // written, and the handler only has to return. Otherwise it must release the Permit.
 func Check(c *gin.Context, rule Rule, key string) (permit core.Permit, err error) {
 	permit, refusal := engine.Check(c, c.Request, c.Writer.Header(), rule, key)

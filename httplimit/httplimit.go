@@ -47,19 +47,32 @@ func middleware(e *engine.Engine[*http.Request, refusalHandler]) func(http.Handl
 				refuse(w, r, refusal)
 				return
 			}
-			if !permits.Settles() {
+			switch {
+			case permits.Tightest.Found:
+				serveWatched(next, respond.NewMergingWriter(w, &permits.Tightest), r, &permits)
+			case permits.Settles():
+				serveWatched(next, &respond.Writer{ResponseWriter: w, Status: http.StatusOK}, r, &permits)
+			default:
 				next.ServeHTTP(w, r)
-				return
 			}
-			recorder := &respond.Writer{ResponseWriter: w, Status: http.StatusOK}
-			next.ServeHTTP(recorder, r)
-			permits.Settle(r, recorder.Status, recorder.Written)
 		})
 		if mux, ok := next.(*http.ServeMux); ok && e.MayReadRoute() {
 			return Routes(mux)(limited)
 		}
 		return limited
 	}
+}
+
+// serveWatched runs the handler, and settles however it ends.
+func serveWatched(next http.Handler, w *respond.Writer, r *http.Request, permits *engine.Permits[*http.Request]) {
+	panicked := true
+	defer func() {
+		if w.MergeHeaders(); permits.Settles() {
+			permits.Settle(r, engine.Outcome{Status: w.Status, Written: w.Written, Panicked: panicked})
+		}
+	}()
+	next.ServeHTTP(w, r)
+	panicked = false
 }
 
 // Routes returns middleware that looks up each request's pattern in mux ahead of time, for [Route].
@@ -77,7 +90,10 @@ func Routes(mux *http.ServeMux) func(http.Handler) http.Handler {
 }
 
 // Check applies the rule from inside a handler, for a key that only the handler knows, such as an
-// account named in the body. The rule's Key and Settle are not used. On an error the refusal has been
+// account named in the body. The rule's Key and Settle are not called, but a Settle makes the charge
+// provisional, for a handler that settles with Permit.SetCost.
+//
+// On an error the refusal has been
 // written, and the handler only has to return. Otherwise it must release the Permit.
 func Check(w http.ResponseWriter, r *http.Request, rule Rule, key string) (permit core.Permit, err error) {
 	permit, refusal := engine.Check(r, r, w.Header(), rule, key)

@@ -9,8 +9,8 @@ import (
 )
 
 // IP keys by the client's address: the peer or, if that is one of the trusted proxies, the rightmost
-// untrusted address in X-Forwarded-For. IPv6 counts by /64. A proxy is an address, a CIDR range or
-// "unix"; anything else panics.
+// untrusted address in X-Forwarded-For. IPv6 counts by /64, or by Rule.IPv6Prefix. A proxy is an
+// address, a CIDR range or "unix"; anything else panics.
 func IP(trustedProxies ...string) func(*http.Request) string {
 	return IPFrom(clientip.ForwardedFor, trustedProxies...)
 }
@@ -24,10 +24,11 @@ func IPFrom(header string, trustedProxies ...string) func(*http.Request) string 
 // Header keys by a request header.
 func Header(name string) func(*http.Request) string { return engine.Header(request, name) }
 
-// Value keys by what earlier middleware put in the request's context: a string, a number or a
-// fmt.Stringer.
+// Value keys by what earlier middleware put in the request's context: a string, a number, bytes,
+// a fmt.Stringer, or a pointer to one of these.
 func Value(key any) func(*http.Request) string {
-	return func(r *http.Request) string { return engine.Text(r.Context().Value(key)) }
+	value := &engine.Value{Name: key}
+	return func(r *http.Request) string { return value.Key(r.Context().Value(key)) }
 }
 
 // BasicUser keys by the user name of basic authentication. It does not check the password.
@@ -62,7 +63,8 @@ func InRanges(ranges []string, trustedProxies ...string) func(*http.Request) boo
 	return engine.InRanges(request, ranges, trustedProxies)
 }
 
-// FailuresOnly is a Settle that charges 1 from status 400 up, and refunds the rest.
+// FailuresOnly is a Settle that charges 1 from status 400 up, whatever the rule's Cost, and refunds
+// the rest.
 func FailuresOnly(_ *http.Request, status int) int { return engine.FailuresOnly(status) }
 
 func request(r *http.Request) *http.Request { return r }

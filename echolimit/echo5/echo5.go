@@ -50,31 +50,57 @@ func middleware(e *engine.Engine[*echo.Context, refusalHandler]) echo.Middleware
 			if refusal := e.Admit(c, c.Request(), c.Response().Header(), &permits); refusal.Err != nil {
 				return refuse(c, refusal)
 			}
-			err := next(c)
-			if permits.Settles() {
-				settle(c, &permits, err)
+			if permits.Tightest.Found {
+				defer writeXRateLimit(c, &permits.Tightest).MergeHeaders() // for a handler that writes nothing
 			}
-			return err
+			if permits.Settles() {
+				return nextAndSettle(next, c, &permits)
+			}
+			return next(c)
 		}
 	}
 }
 
-// settle waits for the status that the error handler writes, if the handler left that to it.
-func settle(c *echo.Context, permits *engine.Permits[*echo.Context], err error) {
-	response, unknown := echo.UnwrapResponse(c.Response())
-	if unknown != nil {
-		return
+// writeXRateLimit sets the headers, and has them merged with any that the handler adds.
+func writeXRateLimit(c *echo.Context, tightest *respond.Tightest) *respond.Writer {
+	response, err := echo.UnwrapResponse(c.Response())
+	if err != nil {
+		w := respond.NewMergingWriter(c.Response(), tightest)
+		c.SetResponse(w)
+		return w
 	}
-	if err == nil || response.Committed {
-		permits.Settle(c, response.Status, response.Committed)
-		return
-	}
-	later := permits.SettleLater()
-	response.Before(func() { later(c, response.Status) })
+	w := respond.NewMergingWriter(response.ResponseWriter, tightest)
+	response.ResponseWriter = w
+	return w
+}
+
+// nextAndSettle runs the handler, and settles however it ends. If the handler leaves the answer to the
+// error handler, that is when the status is written.
+func nextAndSettle(next echo.HandlerFunc, c *echo.Context, permits *engine.Permits[*echo.Context]) (err error) {
+	watch, panicked := watchStatus(c, http.StatusOK), true
+	defer func() {
+		status, written := watch.end(c)
+		if err == nil || written || permits.ClientGone() {
+			permits.Settle(c, engine.Outcome{Status: status, Written: written, Panicked: panicked})
+			return
+		}
+		settle, response := permits.SettleLater(), watch.response
+		if response == nil { // the error handler's answer cannot be seen
+			settle(c, http.StatusInternalServerError, true)
+			return
+		}
+		response.Before(func() { settle(c, response.Status, false) })
+	}()
+	err = next(c)
+	panicked = false
+	return err
 }
 
 // Check applies the rule from inside a handler, for a key that only the handler knows, such as an
-// account named in the body. The rule's Key and Settle are not used. If the Permit comes with an error,
+// account named in the body. The rule's Key and Settle are not called, but a Settle makes the charge
+// provisional, for a handler that settles with Permit.SetCost.
+//
+// If the Permit comes with an error,
 // the handler returns that. Otherwise it must release the Permit.
 func Check(c *echo.Context, rule Rule, key string) (permit core.Permit, err error) {
 	permit, refusal := engine.Check(c, c.Request(), c.Response().Header(), rule, key)
@@ -88,12 +114,9 @@ func Check(c *echo.Context, rule Rule, key string) (permit core.Permit, err erro
 
 func refuse(c *echo.Context, refusal respond.Refusal[refusalHandler]) error {
 	if refusal.Handler != nil {
-		response, unknown := echo.UnwrapResponse(c.Response())
-		if unknown != nil {
-			return refusal.Handler(c, refusal.Err)
-		}
-		response.Status = refusal.Status
-		if err := refusal.Handler(c, refusal.Err); err != nil || response.Committed {
+		watch := watchStatus(c, refusal.Status)
+		err := refusal.Handler(c, refusal.Err)
+		if _, written := watch.end(c); err != nil || written {
 			return err
 		}
 	}

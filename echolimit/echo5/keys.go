@@ -11,8 +11,8 @@ import (
 )
 
 // IP keys by the client's address: the peer or, if that is one of the trusted proxies, the rightmost
-// untrusted address in X-Forwarded-For. IPv6 counts by /64. A proxy is an address, a CIDR range or
-// "unix"; anything else panics.
+// untrusted address in X-Forwarded-For. IPv6 counts by /64, or by Rule.IPv6Prefix. A proxy is an
+// address, a CIDR range or "unix"; anything else panics.
 func IP(trustedProxies ...string) func(*echo.Context) string {
 	return IPFrom(clientip.ForwardedFor, trustedProxies...)
 }
@@ -26,9 +26,11 @@ func IPFrom(header string, trustedProxies ...string) func(*echo.Context) string 
 // Header keys by a request header.
 func Header(name string) func(*echo.Context) string { return engine.Header(request, name) }
 
-// Value keys by what earlier middleware stored with c.Set: a string, a number or a fmt.Stringer.
+// Value keys by what earlier middleware stored with c.Set: a string, a number, bytes,
+// a fmt.Stringer, or a pointer to one of these.
 func Value(name string) func(*echo.Context) string {
-	return func(c *echo.Context) string { return engine.Text(c.Get(name)) }
+	value := &engine.Value{Name: name}
+	return func(c *echo.Context) string { return value.Key(c.Get(name)) }
 }
 
 // BasicUser keys by the user name of basic authentication. It does not check the password.
@@ -62,7 +64,8 @@ func InRanges(ranges []string, trustedProxies ...string) func(*echo.Context) boo
 	return engine.InRanges(request, ranges, trustedProxies)
 }
 
-// FailuresOnly is a Settle that charges 1 from status 400 up, and refunds the rest.
+// FailuresOnly is a Settle that charges 1 from status 400 up, whatever the rule's Cost, and refunds
+// the rest.
 func FailuresOnly(_ *echo.Context, status int) int { return engine.FailuresOnly(status) }
 
 func request(c *echo.Context) *http.Request { return c.Request() }

@@ -4,6 +4,7 @@ package clientip
 
 import (
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -31,7 +32,20 @@ func (a *Address) parse(text string) bool {
 	var err error
 	a.text = text
 	a.ip, err = netip.ParseAddr(text)
+	if err != nil && strings.Count(text, ":") > 1 { // some proxies put a port after IPv6 without brackets
+		a.text = cutPort(text)
+		a.ip, err = netip.ParseAddr(a.text)
+	}
 	return err == nil
+}
+
+// cutPort returns the text without a last colon and port number, if it ends in those.
+func cutPort(text string) string {
+	i := strings.LastIndexByte(text, ':')
+	if _, err := strconv.ParseUint(text[i+1:], 10, 16); i < 0 || err != nil {
+		return text
+	}
+	return text[:i]
 }
 
 // IP returns the IP address without a zone, and an IPv4-mapped one as IPv4.

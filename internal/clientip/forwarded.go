@@ -12,6 +12,10 @@ const (
 	forwardedHeader = "Forwarded" // RFC 7239; every other header is a plain list of addresses
 	maxHops         = 64          // a hop is one entry of the header
 	maxHopLen       = 1024
+
+	// cloudFrontHeader always ends in a port, with no brackets. In "2001:db8::a:b:c:d:443" the port would
+	// pass for part of the address, and move the rest into another network.
+	cloudFrontHeader = "Cloudfront-Viewer-Address"
 )
 
 // behindProxies finds the rightmost untrusted address in the header's lines or, if all are trusted,
@@ -28,8 +32,11 @@ func (res *Resolver) behindProxies(lines []string, client *Address) (ok bool) {
 			if hop = strings.TrimSpace(hop); hop == "" {
 				continue
 			}
-			if res.header == forwardedHeader {
+			switch res.header {
+			case forwardedHeader:
 				hop = forParameter(hop)
+			case cloudFrontHeader:
+				hop = cutPort(hop)
 			}
 			if ok = client.parse(hop); !ok || !res.trusted.Contains(client) {
 				return ok

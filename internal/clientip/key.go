@@ -14,6 +14,13 @@ const (
 	keyEscape = `\`
 )
 
+// The lengths of prefix by which IPv6 clients can be counted. A longer one would be no limit, because a
+// client chooses the last 64 bits of its address.
+const (
+	ShortestPrefix = 16
+	DefaultPrefix  = 64
+)
+
 // nat64 is the range into which a NAT64 gateway maps all IPv4 clients (RFC 6052).
 var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
@@ -29,7 +36,7 @@ func (a *Address) key() string {
 		return netip.AddrFrom4([4]byte(ip[12:])).String()
 	case a.ip.Is6():
 		var buf [len("ffff:ffff:ffff:ffff::/64")]byte
-		network, _ := a.ip.Prefix(64)
+		network, _ := a.ip.Prefix(DefaultPrefix)
 		return string(network.AppendTo(buf[:0]))
 	default:
 		return socketKey
@@ -39,15 +46,39 @@ func (a *Address) key() string {
 // ParseKey returns the limiter key for an address in text form, and false if the text is no address.
 // The text may already be such a key.
 func ParseKey(text string) (key string, ok bool) {
+	if isNetworkKey(text) {
+		if network, err := netip.ParsePrefix(text); err == nil && network.Bits() >= ShortestPrefix && network.Bits() < DefaultPrefix {
+			return network.Masked().String(), true
+		}
+	}
 	var a Address
 	ok = a.parse(strings.TrimSuffix(text, "/64"))
 	return a.key(), ok || text == socketKey
 }
 
+// Widen returns the key of the IPv6 network of so many bits that holds the key's. It returns any other
+// key as it is, and every key if bits is 0.
+func Widen(key string, bits int) string {
+	if bits == 0 || !isNetworkKey(key) {
+		return key
+	}
+	network, err := netip.ParsePrefix(key)
+	if err != nil || network.Bits() <= bits {
+		return key
+	}
+	return netip.PrefixFrom(network.Addr(), bits).Masked().String()
+}
+
+// isNetworkKey reports whether the key ends as an IPv6 network's does, such as "::/64".
+func isNetworkKey(key string) bool {
+	n := len(key)
+	return n >= len("::/64") && key[n-3] == '/' && key[n-5:n-3] == "::"
+}
+
 // EscapeKey returns the limiter key for a key that a request brought. That is the key itself, unless
 // it could be taken for an address's.
 func EscapeKey(key string) string {
-	if key == socketKey || strings.HasPrefix(key, keyEscape) || strings.HasSuffix(key, "::/64") || isDottedQuad(key) {
+	if key == socketKey || strings.HasPrefix(key, keyEscape) || isNetworkKey(key) || isDottedQuad(key) {
 		return keyEscape + key
 	}
 	return key

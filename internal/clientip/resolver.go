@@ -1,11 +1,8 @@
 package clientip
 
 import (
-	"cmp"
-	"log/slog"
 	"net/http"
 	"slices"
-	"sync/atomic"
 )
 
 // ForwardedFor is the header in which most proxies name the client.
@@ -17,7 +14,7 @@ const ForwardedFor = "X-Forwarded-For"
 type Resolver struct {
 	header  string
 	trusted Ranges
-	warned  atomic.Bool
+	warnings
 }
 
 // NewResolver returns a Resolver that believes the header, given by its canonical name, when it comes
@@ -37,11 +34,9 @@ func (res *Resolver) Key(r *http.Request) string {
 // that was not believed, so that the address may be a proxy's. Such a request must not be exempted by
 // its address: exempting the proxy's network would exempt everybody behind it.
 func (res *Resolver) Identify(r *http.Request) (client Address, certain bool) {
+	has := func(name string) bool { return len(r.Header[name]) > 0 }
 	forwarded := res.resolve(r, &client)
-	return client, forwarded || !slices.ContainsFunc(
-		[]string{res.header, ForwardedFor, forwardedHeader, "X-Real-Ip"},
-		func(name string) bool { return len(r.Header[name]) > 0 },
-	)
+	return client, forwarded || !has(res.header) && !slices.ContainsFunc(forwardingHeaders[:], has)
 }
 
 // resolve fills in the client's address, and reports whether it came from a trusted proxy's header.
@@ -49,30 +44,17 @@ func (res *Resolver) resolve(r *http.Request, client *Address) (forwarded bool) 
 	if !client.parse(r.RemoteAddr) {
 		client.text = r.RemoteAddr
 	}
-	if res.trusted.Empty() {
-		res.warnOfProxy(r, client)
-	} else if res.trusted.Contains(client) {
-		var behind Address
-		if forwarded = res.behindProxies(r.Header[res.header], &behind); forwarded {
-			*client = behind
-		}
+	if res.trusted.Empty() || !res.trusted.Contains(client) {
+		res.noteUntrusted(r, client)
+		return false
 	}
-	return forwarded
-}
-
-// warnOfProxy logs, once, that the peer looks like a proxy although none is trusted.
-func (res *Resolver) warnOfProxy(r *http.Request, peer *Address) {
-	if res.warned.Load() || peer.ip.IsValid() && !peer.ip.IsPrivate() && !peer.ip.IsLoopback() {
-		return
+	var behind Address
+	lines := r.Header[res.header]
+	if !res.behindProxies(lines, &behind) {
+		res.noteUnreadable(client)
+		return false
 	}
-	header := cmp.Or(res.header, ForwardedFor)
-	if len(r.Header[header]) == 0 || res.warned.Swap(true) {
-		return
-	}
-	proxy := "unix"
-	if peer.ip.IsValid() {
-		proxy = peer.IP().String()
-	}
-	slog.Warn("sluice: a private peer forwards requests but no proxy is trusted, so all its clients share one limit; "+
-		"name it as a trusted proxy in PerIP, IP, IPFrom or a rules file's trusted_proxies", "peer", proxy, "header", header)
+	res.noteForwarded(lines, &behind)
+	*client = behind
+	return true
 }

@@ -26,13 +26,16 @@ func Check[C, H any](c C, r *http.Request, header http.Header, given sluice.Rule
 	}
 	given.Key = func(C) string { return key }
 	rule := newRule(given, &checkPeer, &checkReporters[given.Headers])
+	rule.noKey.Close() // one request is no evidence, so save the work of looking
+	rule.notProxied.Close()
 	if !rule.applies(c, r) {
 		return core.Permit{}, respond.Refusal[H]{}
 	}
+	req := core.Request{Key: rule.key(c, r), Plan: rule.plan(c), Cost: rule.cost(c), Provisional: rule.Settle != nil}
 	var err error
-	if p, err = rule.Limiter.Acquire(r.Context(), core.Request{Key: rule.key(c, r), Plan: rule.plan(c), Cost: rule.cost(c)}); err != nil {
+	if p, err = rule.Limiter.Acquire(r.Context(), req); err != nil {
 		return core.Permit{}, rule.refuse(header, err)
 	}
-	respond.WriteItems(header, rule.reporter.Admitted(make([]respond.Item, 0, respond.InlineLimits), header, &p))
+	rule.reporter.Write(header, &p)
 	return // naming p would be a copy to go vet
 }

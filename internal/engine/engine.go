@@ -35,10 +35,19 @@ func New[C, H any](rules ...sluice.Rule[C, H]) *Engine[C, H] {
 			panic(fmt.Errorf("sluice: rule %d: %w", i+1, err))
 		}
 		r.Methods = slices.Clone(r.Methods)
-		e.rules = append(e.rules, newRule(r, peer, &respond.Reporter{Style: r.Headers}))
+		e.rules = append(e.rules, newRule(r, peer, &respond.Reporter{Style: r.Headers, Twin: twins(rules[:i], r.Limiter)}))
 	}
-	e.rules = queuedLast(e.rules, func(r *rule[C, H]) bool { return hasQueue(r.Limiter) })
 	return e
+}
+
+// twins counts the earlier rules whose limiter has the same name as this one.
+func twins[C, H any](earlier []sluice.Rule[C, H], limiter *core.Limiter) (n int) {
+	for _, r := range earlier {
+		if r.Limiter != limiter && r.Limiter.Name() == limiter.Name() {
+			n++
+		}
+	}
+	return n
 }
 
 // PerIP returns the rule that gives each client address the limit.
@@ -56,26 +65,31 @@ func (e *Engine[C, H]) MayReadRoute() bool {
 // Admit acquires a permit from each rule that applies, and sets the response's headers. If the Refusal
 // has an Err, the handler must not run. The caller defers permits.Release beforehand.
 func (e *Engine[C, H]) Admit(c C, r *http.Request, header http.Header, permits *Permits[C]) respond.Refusal[H] {
+	steps := make([]step[C, H], 0, usualRules)
 	if e.follower != nil {
-		return e.follower.admit(c, r, header, permits)
+		steps = e.follower.appendSteps(steps, c, r)
+	} else {
+		for _, rule := range e.rules {
+			steps = append(steps, step[C, H]{rule, rule.Limiter.Revision()})
+		}
 	}
-	return admit(e.rules, c, r, header, permits, nil)
-}
+	if len(steps) > 1 {
+		queuedLast(steps)
+	}
 
-// admit is Admit for the given rules. It calls beforeWait ahead of each rule that is marked as queued.
-func admit[C, H any](rules []*rule[C, H], c C, r *http.Request, header http.Header, permits *Permits[C], beforeWait func()) respond.Refusal[H] {
 	ctx, wantsHeaders := r.Context(), false
-	for i, rule := range rules {
+	for i := range steps {
+		rule := steps[i].rule
 		if !rule.applies(c, r) {
 			continue
 		}
-		key, plan, cost := rule.key(c, r), rule.plan(c), rule.cost(c)
-		permit := permits.add(rule.Settle, rule.reporter, len(rules)-i)
-		if rule.queued {
-			beforeWait()
+		req := core.Request{Key: rule.key(c, r), Plan: rule.plan(c), Cost: rule.cost(c), Provisional: rule.Settle != nil, Revision: steps[i].revision}
+		if permits.Trail != nil && permits.Trail.repeats(rule, rule.Limiter, &req) {
+			continue
 		}
+		permit := permits.add(rule.Settle, rule.reporter, len(steps)-i)
 		var err error
-		if *permit, err = rule.Limiter.Acquire(ctx, core.Request{Key: key, Plan: plan, Cost: cost}); err != nil {
+		if *permit, err = rule.Limiter.Acquire(ctx, req); err != nil {
 			permits.refund()
 			return rule.refuse(header, err)
 		}
@@ -88,6 +102,33 @@ func admit[C, H any](rules []*rule[C, H], c C, r *http.Request, header http.Head
 		permits.writeHeaders(header)
 	}
 	return respond.Refusal[H]{}
+}
+
+// usualRules is how many rules a request can meet without an allocation for their list.
+const usualRules = 8
+
+// A step is a rule, and the policies that its limiter had when the request arrived.
+type step[C, H any] struct {
+	rule     *rule[C, H]
+	revision core.Revision
+}
+
+// queuedLast moves the steps that have a queue to the end, and otherwise keeps their order. So nobody
+// waits, or spends a leaky bucket's slot, only to be refused by a later rule. It is done for each request
+// because an update can add or remove a queue.
+func queuedLast[C, H any](steps []step[C, H]) {
+	prompt := 0
+	for i := range steps {
+		if steps[i].revision.Queues() {
+			continue
+		}
+		if i > prompt {
+			moved := steps[i]
+			copy(steps[prompt+1:], steps[prompt:i])
+			steps[prompt] = moved
+		}
+		prompt++
+	}
 }
 
 func must[T any](v T, err error) T {

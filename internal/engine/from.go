@@ -47,25 +47,19 @@ type follower[C, H any] struct {
 // A compiledFile is a file's rules, made ready for one framework.
 type compiledFile[C, H any] struct {
 	file    *match.File
-	rules   []*rule[C, H] // in the order in which they are acquired
+	rules   []*rule[C, H] // in the file's order
 	matcher *match.Matcher[C]
 }
 
-func (f *follower[C, H]) admit(c C, r *http.Request, header http.Header, permits *Permits[C]) respond.Refusal[H] {
-	file, pinned := f.live.Pin(), true
-	unpin := func() {
-		if pinned {
-			pinned = false
-			f.live.Unpin()
-		}
+// appendSteps appends the rules that match the request, each with the policies that belong to the same file.
+func (f *follower[C, H]) appendSteps(steps []step[C, H], c C, r *http.Request) []step[C, H] {
+	pinned := f.live.Pin()
+	defer f.live.Unpin()
+	file := f.compile(pinned)
+	for _, i := range file.matcher.Find(make([]int, 0, usualRules), c, r) {
+		steps = append(steps, step[C, H]{file.rules[i], file.rules[i].Limiter.Revision()})
 	}
-	defer unpin()
-	const usualMatches = 8 // so many need no allocation
-	compiled, rules := f.compile(file), make([]*rule[C, H], 0, usualMatches)
-	for _, i := range compiled.matcher.Find(make([]int, 0, usualMatches), c, r) {
-		rules = append(rules, compiled.rules[i])
-	}
-	return admit(rules, c, r, header, permits, unpin)
+	return steps
 }
 
 // compile returns the file's compiled form. Only the first request after a reload has to make it.
@@ -83,12 +77,11 @@ func (f *follower[C, H]) compile(file *match.File) *compiledFile[C, H] {
 
 func (f Framework[C, H]) compile(file *match.File) *compiledFile[C, H] {
 	read := func(field match.Field) func(C) string { return f.reader(field, file.Client) }
-	ordered := queuedLast(file.Rules, func(r *match.Rule) bool { return hasQueue(r.Limiter) })
-	compiled := &compiledFile[C, H]{file: file, matcher: match.NewMatcher(ordered, file.Client, read)}
-	for _, written := range ordered {
-		r := newRule(f.translate(written, read), file.Client, &respond.Reporter{Style: written.Headers, Status: written.Response.Status})
-		r.queued = hasQueue(r.Limiter)
-		compiled.rules = append(compiled.rules, r)
+	compiled := &compiledFile[C, H]{file: file, matcher: match.NewMatcher(file.Rules, file.Client, read)}
+	for _, written := range file.Rules {
+		given := f.translate(written, read)
+		given.IPv6Prefix = file.IPv6Prefix
+		compiled.rules = append(compiled.rules, newRule(given, file.Client, &respond.Reporter{Style: written.Headers, Status: written.Response.Status}))
 	}
 	return compiled
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/internal/clientip"
@@ -63,38 +62,11 @@ func BasicUser(r *http.Request) string {
 	return user
 }
 
-// Route returns the key for a route's pattern. Requests that match no route share one.
-func Route(pattern string) string { return cmp.Or(pattern, "(no route)") }
+// noRoute is the key that requests share if they match no route.
+const noRoute = "(no route)"
 
-// Text returns a context value as a key. It is "" for a value with no text of its own, such as a
-// pointer to a struct, whose address would be a new key for every request.
-func Text(value any) string {
-	if s, ok := value.(string); ok {
-		return s
-	}
-	v := reflect.ValueOf(value)
-	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
-		return ""
-	}
-	if s, ok := value.(fmt.Stringer); ok {
-		return s.String()
-	}
-	switch v = reflect.Indirect(v); {
-	case v.Kind() == reflect.String:
-		return v.String()
-	case v.CanInt():
-		return strconv.FormatInt(v.Int(), 10)
-	case v.CanUint():
-		return strconv.FormatUint(v.Uint(), 10)
-	case v.CanFloat():
-		return strconv.FormatFloat(v.Float(), 'f', -1, v.Type().Bits())
-	case v.Kind() == reflect.Bool:
-		return strconv.FormatBool(v.Bool())
-	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
-		return string(v.Bytes())
-	}
-	return ""
-}
+// Route returns the key for a route's pattern.
+func Route(pattern string) string { return cmp.Or(pattern, noRoute) }
 
 // EveryoneKey is the key of Const(""). An empty key would count each address apart.
 const EveryoneKey = "(everyone)"
@@ -104,6 +76,8 @@ func Const[C any](key string) func(C) string {
 	key = cmp.Or(key, EveryoneKey)
 	return func(C) string { return key }
 }
+
+const joinSeparator = "|"
 
 var joinEscaper = strings.NewReplacer(`\`, `\\`, `|`, `\|`)
 
@@ -125,6 +99,18 @@ func Join[C any](parts []func(C) string) func(C) string {
 			}
 			texts = append(texts, text)
 		}
-		return strings.Join(texts, "|")
+		return strings.Join(texts, joinSeparator)
 	}
+}
+
+// widenParts applies clientip.Widen to each part of a key that may have come from Join.
+func widenParts(key string, bits int) string {
+	if bits == 0 || !strings.Contains(key, "::/") {
+		return key
+	}
+	parts := strings.Split(key, joinSeparator)
+	for i, part := range parts {
+		parts[i] = clientip.Widen(part, bits)
+	}
+	return strings.Join(parts, joinSeparator)
 }

@@ -15,6 +15,12 @@ import (
 // stack, and nothing is allocated. Every other permit goes in rest, on the heap, where it can be settled
 // after the adapter has returned.
 type Permits[C any] struct {
+	// Trail is set before Admit, by an adapter whose framework can route a request twice.
+	Trail *Trail
+	// Tightest is set by Admit. If it is Found, the adapter writes the X-RateLimit headers, because it has
+	// to wrap the framework's writer to merge them with an upstream's.
+	Tightest respond.Tightest
+
 	first   rulePermit[C]
 	inFirst int             // 1 if first is in use
 	rest    []rulePermit[C] // made at its full capacity, so that no Permit is ever copied
@@ -58,7 +64,7 @@ func (p *Permits[C]) writeHeaders(header http.Header) {
 	items := make([]respond.Item, 0, respond.InlineLimits)
 	for i := range p.len() {
 		held := p.at(i)
-		items = held.reporter.Admitted(items, header, &held.permit)
+		items = held.reporter.Admitted(items, &p.Tightest, &held.permit)
 	}
 	respond.WriteItems(header, items)
 }
@@ -77,47 +83,4 @@ func (p *Permits[C]) Release() {
 	for i := range p.rest {
 		p.rest[i].permit.Release()
 	}
-}
-
-// Settles reports whether a rule wants to know the response's status.
-func (p *Permits[C]) Settles() bool { return p.settles }
-
-// Settle gives the rules the status once the handler has returned. Written is false if the handler sent
-// nothing, and the status is only the default.
-func (p *Permits[C]) Settle(c C, status int, written bool) {
-	if clientGone := p.ctx.Err() != nil; written || !clientGone {
-		settle(p.rest, c, status, clientGone)
-	}
-}
-
-// SettleLater is for a status that an error handler has yet to choose. It frees the slots now, and
-// returns the function that settles the costs. If that is never called, the charges stand.
-func (p *Permits[C]) SettleLater() func(c C, status int) {
-	permits, clientGone := p.rest, p.ctx.Err() != nil
-	p.rest = nil
-	for i := range permits {
-		permits[i].permit.ReleaseSlots()
-	}
-	return func(c C, status int) { settle(permits, c, status, clientGone) }
-}
-
-// settle never lowers the charge of a client that has gone, or hanging up would make a failed login
-// free. It does raise it, or hanging up after the last byte would make a costly answer cheap.
-func settle[C any](permits []rulePermit[C], c C, status int, clientGone bool) {
-	for i := range permits {
-		if held := &permits[i]; held.settle != nil {
-			if cost := held.settle(c, status); !clientGone || cost > held.permit.Cost() {
-				held.permit.SetCost(cost)
-			}
-			held.permit.Release()
-		}
-	}
-}
-
-// FailuresOnly is the cost of a response when only failures count.
-func FailuresOnly(status int) int {
-	if status >= http.StatusBadRequest {
-		return 1
-	}
-	return 0
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sluice/sluice"
-	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/internal/clientip"
 	"github.com/sluice/sluice/internal/respond"
 )
@@ -23,7 +21,7 @@ type rule[C, H any] struct {
 	reporter *respond.Reporter
 
 	keyIsAddress, clientIsAddress bool // Key or Client comes from IP or IPFrom
-	queued                        bool // Acquire may wait; set only for a file's rules
+	warnings
 }
 
 func newRule[C, H any](given sluice.Rule[C, H], peer *clientip.Resolver, reporter *respond.Reporter) *rule[C, H] {
@@ -40,35 +38,15 @@ func validate[C, H any](r *sluice.Rule[C, H]) error {
 	if r.Headers < sluice.DraftHeaders || r.Headers > sluice.NoHeaders {
 		return fmt.Errorf("Rule.Headers is %d, not a HeaderStyle", r.Headers)
 	}
+	if bits := r.IPv6Prefix; bits != 0 && (bits < clientip.ShortestPrefix || bits > clientip.DefaultPrefix) {
+		return fmt.Errorf("Rule.IPv6Prefix is %d, must be from %d to %d; a client chooses the later bits itself", bits, clientip.ShortestPrefix, clientip.DefaultPrefix)
+	}
 	for _, method := range r.Methods {
 		if !httpguts.ValidHeaderFieldName(method) { // a method is a token too
 			return fmt.Errorf("Rule.Methods has %q, not an HTTP method", method)
 		}
 	}
 	return nil
-}
-
-// queuedLast returns the rules with those that have a queue moved to the end. In that order nobody
-// waits, or spends a leaky bucket's slot, only to be refused by a later rule.
-func queuedLast[R any](rules []R, isQueued func(R) bool) []R {
-	var prompt, queued []R
-	for _, r := range rules {
-		if isQueued(r) {
-			queued = append(queued, r)
-		} else {
-			prompt = append(prompt, r)
-		}
-	}
-	return append(prompt, queued...)
-}
-
-// hasQueue reports whether any plan of the limiter can make a request wait, or books it a slot.
-func hasQueue(limiter *core.Limiter) bool {
-	policy, plans := limiter.Policies()
-	all := slices.Concat(append(slices.Collect(maps.Values(plans)), policy)...)
-	return slices.ContainsFunc(all, func(l core.Limit) bool {
-		return !l.IsShadow() && (l.QueueSize() > 0 || l.Kind() == "leaky")
-	})
 }
 
 func (r *rule[C, H]) applies(c C, req *http.Request) bool {
@@ -81,21 +59,32 @@ func hasMethod(methods []string, method string) bool {
 	})
 }
 
-// key returns the request's limiter key: from Key, or else from Client, or else the peer's address.
+// key returns the request's limiter key: from Key, or else the client's address.
 func (r *rule[C, H]) key(c C, req *http.Request) string {
 	if r.Key != nil {
-		if key := r.Key(c); r.keyIsAddress {
-			return key
+		key := r.Key(c)
+		if r.noKey.Open() || r.Client != nil && r.notProxied.Open() {
+			r.noteKey(c, req, key)
+		}
+		if r.keyIsAddress {
+			return clientip.Widen(key, r.IPv6Prefix)
 		} else if key != "" {
-			return clientip.EscapeKey(key)
+			return clientip.EscapeKey(widenParts(key, r.IPv6Prefix))
 		}
 	}
+	return clientip.Widen(r.address(c, req), r.IPv6Prefix)
+}
+
+// address returns the key of the client's address: from Client, or else the peer's.
+func (r *rule[C, H]) address(c C, req *http.Request) string {
 	if r.Client != nil {
 		if client := r.Client(c); r.clientIsAddress {
 			return client
 		} else if key, ok := clientip.ParseKey(client); ok {
+			r.noClient.Close()
 			return key
 		}
+		r.noteNoClient()
 	}
 	return r.peer.Key(req)
 }
@@ -104,7 +93,9 @@ func (r *rule[C, H]) plan(c C) string {
 	if r.Plan == nil {
 		return ""
 	}
-	return r.Plan(c)
+	plan := r.Plan(c)
+	r.notePlan(plan)
+	return plan
 }
 
 func (r *rule[C, H]) cost(c C) int {

@@ -17,6 +17,8 @@ import (
 type File struct {
 	Client *clientip.Resolver
 	Rules  []*Rule
+	// IPv6Prefix is that of every rule: see sluice.Rule.
+	IPv6Prefix int
 }
 
 // A Rule is one rule of a File.
@@ -36,14 +38,15 @@ type Rule struct {
 //
 // A reload changes the limiters' policies in place. If it only swapped a pointer to the File, a request
 // could be matched by the old file and limited by the new one. So there is a lock, which a request holds
-// while it is decided, but not while it waits in a queue or is handled.
+// while it finds its rules and takes each limiter's core.Revision. It never holds the lock while a store
+// answers, since a reload that waits for one request makes all the others wait too.
 type Live struct {
 	mu   sync.RWMutex
 	file *File
 }
 
 // Switch calls update, which gives the limiters their new policies, and puts the file in force. A
-// request is decided wholly before the two or wholly after.
+// request finds its rules and their policies wholly before the two or wholly after.
 func (l *Live) Switch(file *File, update func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

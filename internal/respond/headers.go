@@ -4,7 +4,6 @@ package respond
 
 import (
 	"net/http"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -17,9 +16,6 @@ const (
 	retryAfterHeader = "Retry-After"
 	policyHeader     = "Ratelimit-Policy"
 	stateHeader      = "Ratelimit"
-	xLimitHeader     = "X-Ratelimit-Limit"
-	xRemainingHeader = "X-Ratelimit-Remaining"
-	xResetHeader     = "X-Ratelimit-Reset"
 )
 
 // InlineLimits is how many limits can be reported without allocating room for them.
@@ -29,22 +25,40 @@ const InlineLimits = 3
 type Reporter struct {
 	Style  sluice.HeaderStyle
 	Status int // of a refusal by a limit; 0 means 429
+	// Twin counts the middleware's earlier limiters that have the same name as the rule's.
+	Twin int
 
 	texts        atomic.Pointer[[]*limitText] // of the limits met most recently
 	jointProblem atomic.Pointer[Problem]      // the body of the latest refusal by several limits at once
 }
 
-// Admitted reports the limits of a request's permit. X-RateLimit headers are set at once. Items for the
-// RateLimit headers are appended to items, so that [WriteItems] can write those of all rules together.
-func (rep *Reporter) Admitted(items []Item, header http.Header, permit *core.Permit) []Item {
+// Admitted reports the limits of a request's permit, so that those of all rules can be written together.
+// It appends the items for [WriteItems], and keeps the limit for [XRateLimit.Write] in tightest.
+func (rep *Reporter) Admitted(items []Item, tightest *Tightest, permit *core.Permit) []Item {
 	if rep.Style == sluice.NoHeaders {
 		return items
 	}
 	var room [InlineLimits]core.Usage
-	return rep.report(items, header, permit.AppendUsages(room[:0]))
+	return rep.report(items, tightest, permit.AppendUsages(room[:0]))
 }
 
-func (rep *Reporter) report(items []Item, header http.Header, usages []core.Usage) []Item {
+// Write sets the headers for one permit alone.
+func (rep *Reporter) Write(header http.Header, permit *core.Permit) {
+	var room [InlineLimits]core.Usage
+	rep.write(make([]Item, 0, InlineLimits), header, permit.AppendUsages(room[:0]))
+}
+
+// write sets the headers for the usages, and appends the items that it wrote.
+func (rep *Reporter) write(items []Item, header http.Header, usages []core.Usage) []Item {
+	var tightest Tightest
+	items = rep.report(items, &tightest, usages)
+	if WriteItems(header, items); tightest.Found {
+		new(XRateLimit).Write(header, &tightest)
+	}
+	return items
+}
+
+func (rep *Reporter) report(items []Item, tightest *Tightest, usages []core.Usage) []Item {
 	if rep.Style == sluice.DraftHeaders || rep.Style == sluice.BothHeaders {
 		for i := range usages {
 			u := &usages[i]
@@ -54,41 +68,13 @@ func (rep *Reporter) report(items []Item, header http.Header, usages []core.Usag
 		}
 	}
 	if rep.Style == sluice.XRateLimitHeaders || rep.Style == sluice.BothHeaders {
-		writeXRateLimit(header, usages)
+		tightest.consider(usages)
 	}
 	return items
 }
 
 // isReported is false for the limits that can never refuse a client.
 func isReported(l *core.Limit) bool { return !l.IsShadow() && *l != core.Unlimited() }
-
-// writeXRateLimit reports the tightest limit, unless an outer middleware has reported a tighter one.
-func writeXRateLimit(header http.Header, usages []core.Usage) {
-	var tightest *core.Usage
-	for i := range usages {
-		if u := &usages[i]; isReported(&u.Limit) && (tightest == nil || isTighter(u, tightest)) {
-			tightest = u
-		}
-	}
-	if tightest == nil {
-		return
-	}
-	if outer := header[xRemainingHeader]; len(outer) > 0 && !tightest.Exceeded {
-		if remaining, err := strconv.Atoi(outer[0]); err == nil && remaining < tightest.Remaining {
-			return
-		}
-	}
-	reset := time.Now().Add(tightest.ResetAfter + time.Second - 1).Unix()
-	values := []string{strconv.Itoa(tightest.Limit.Capacity()), strconv.Itoa(tightest.Remaining), strconv.FormatInt(reset, 10)}
-	header[xLimitHeader], header[xRemainingHeader], header[xResetHeader] = values[:1:1], values[1:2:2], values[2:]
-}
-
-func isTighter(a, b *core.Usage) bool {
-	if a.Exceeded != b.Exceeded {
-		return a.Exceeded
-	}
-	return a.Remaining < b.Remaining
-}
 
 // wholeSeconds rounds up, so that a client that waits as long as it is told is not early.
 func wholeSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }

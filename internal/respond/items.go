@@ -1,6 +1,7 @@
 package respond
 
 import (
+	"bytes"
 	"net/http"
 	"slices"
 	"strconv"
@@ -20,7 +21,8 @@ type Item struct {
 }
 
 // WriteItems adds the items to both headers, after any that outer middleware has written. The two values
-// are cut from one string, so it allocates twice however many items there are.
+// are cut from one string, so it allocates twice however many items there are. An item whose name is
+// taken is renamed.
 func WriteItems(header http.Header, items []Item) {
 	if len(items) == 0 {
 		return
@@ -30,7 +32,11 @@ func WriteItems(header http.Header, items []Item) {
 		outerState, outerPolicy = header[stateHeader], header[policyHeader]
 	}
 	buf := appendLines(make([]byte, 0, 256), outerState)
-	for _, item := range items {
+	for i := range items {
+		item := &items[i]
+		for len(buf) > 0 && bytes.Contains(buf, []byte(item.text.statePrefix)) {
+			item.text = item.text.renamed()
+		}
 		if buf = appendParam(buf, item.text.statePrefix, item.remaining); item.text.hasWindow {
 			buf = appendParam(buf, ";t=", item.seconds)
 		}

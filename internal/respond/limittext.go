@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/core"
@@ -12,21 +13,41 @@ import (
 // A limitText is what responses say about one limit, as far as that is the same in all of them.
 type limitText struct {
 	limit core.Limit
-	name  string
+	name  string // the Usage.Name
+	twin  int    // how many other limits have taken that name
 
 	policy      string   // its item in RateLimit-Policy; "" for a limit that is not reported
 	statePrefix string   // its item in RateLimit, up to the number that remains
 	quota       int64    // the parameter q
 	hasWindow   bool     // false for a limit with no period
 	problem     *Problem // the default body when this limit alone refuses
+
+	next atomic.Pointer[limitText] // see renamed
 }
 
-func newLimitText(u *core.Usage, status int) *limitText {
-	text := &limitText{limit: u.Limit, name: u.Name, problem: NewProblem(status, u.Name)}
+// shownName keeps limits of one name apart: "ip", "ip#2", "ip#3".
+func (t *limitText) shownName() string {
+	if t.twin == 0 {
+		return t.name
+	}
+	return t.name + "#" + strconv.Itoa(t.twin+1)
+}
+
+// renamed returns the text under the next name, for a response in which its own is taken.
+func (t *limitText) renamed() *limitText {
+	if t.next.Load() == nil {
+		t.next.Store(newLimitText(&core.Usage{Limit: t.limit, Name: t.name}, t.problem.Status, t.twin+1))
+	}
+	return t.next.Load()
+}
+
+func newLimitText(u *core.Usage, status, twin int) *limitText {
+	text := &limitText{limit: u.Limit, name: u.Name, twin: twin}
+	text.problem = NewProblem(status, text.shownName())
 	if !isReported(&u.Limit) {
 		return text
 	}
-	name := strconv.AppendQuote(nil, u.Name) // on printable ASCII, Go's quoting and RFC 9651's agree
+	name := strconv.AppendQuote(nil, text.shownName()) // on printable ASCII, Go's quoting and RFC 9651's agree
 	quota, window := quotaOf(u.Limit)
 	policy := appendParam(slices.Clone(name), ";q=", quota)
 	if window > 0 {
@@ -53,7 +74,7 @@ func (rep *Reporter) textOf(u *core.Usage) *limitText {
 		}
 	}
 	// If two requests add a text at once, one text is lost, and is made again when it is next needed.
-	grown := append([]*limitText{newLimitText(u, rep.refusalStatus())}, cached[:min(len(cached), maxCachedTexts-1)]...)
+	grown := append([]*limitText{newLimitText(u, rep.refusalStatus(), rep.Twin)}, cached[:min(len(cached), maxCachedTexts-1)]...)
 	rep.texts.Store(&grown)
 	return grown[0]
 }

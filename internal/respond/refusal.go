@@ -28,22 +28,29 @@ func (rep *Reporter) Refused(header http.Header, err error) *Problem {
 		return Failed(header, err)
 	}
 	var usageRoom [InlineLimits]core.Usage
-	usages, violated := refused.AppendUsages(usageRoom[:0]), make([]string, 0, InlineLimits)
+	usages := refused.AppendUsages(usageRoom[:0])
 	for i := range usages {
-		if u := &usages[i]; u.Exceeded && !u.Limit.IsShadow() {
-			violated = append(violated, u.Name)
-			if !refused.Never { // a queue may have room for the client before the limit itself does
-				u.RefillAfter = min(u.RefillAfter, refused.RetryAfter)
-			}
+		if u := &usages[i]; u.Exceeded && !u.Limit.IsShadow() && !refused.Never {
+			u.RefillAfter = min(u.RefillAfter, refused.RetryAfter) // a queue may have room before the limit itself does
 		}
 	}
 	var itemRoom [InlineLimits]Item
-	WriteItems(header, rep.report(itemRoom[:0], header, usages))
+	items := rep.write(itemRoom[:0], header, usages)
 	if !refused.Never {
 		header[retryAfterHeader] = []string{strconv.FormatInt(wholeSeconds(refused.RetryAfter), 10)}
 	}
-	if len(violated) <= 1 {
-		return rep.textOf(&refused.Usage).problem
+	if len(usages) == 1 {
+		return rep.shown(&usages[0], items).problem
+	}
+	violated, last := make([]string, 0, InlineLimits), unavailable
+	for i := range usages {
+		if u := &usages[i]; u.Exceeded && !u.Limit.IsShadow() {
+			last = rep.shown(u, items).problem
+			violated = append(violated, last.Violated...)
+		}
+	}
+	if len(violated) == 1 {
+		return last
 	}
 	problem := rep.jointProblem.Load()
 	if problem == nil || !slices.Equal(problem.Violated, violated) {
@@ -51,6 +58,16 @@ func (rep *Reporter) Refused(header http.Header, err error) *Problem {
 		rep.jointProblem.Store(problem)
 	}
 	return problem
+}
+
+// shown returns the text under which the headers have named the usage's limit.
+func (rep *Reporter) shown(u *core.Usage, written []Item) *limitText {
+	for _, item := range written {
+		if item.text.name == u.Name {
+			return item.text
+		}
+	}
+	return rep.textOf(u)
 }
 
 func (rep *Reporter) refusalStatus() int { return cmp.Or(rep.Status, http.StatusTooManyRequests) }

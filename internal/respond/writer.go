@@ -19,6 +19,8 @@ type Writer struct {
 	Written bool
 	// Watcher may be nil.
 	Watcher Watcher
+
+	x *XRateLimit // nil unless from NewMergingWriter
 }
 
 // A Watcher is told when a response may have to wait for its client.
@@ -36,6 +38,7 @@ const Unbuffered = 2049
 
 // WriteHeader implements http.ResponseWriter.
 func (w *Writer) WriteHeader(status int) {
+	w.MergeHeaders()
 	if final := status >= http.StatusOK || status == http.StatusSwitchingProtocols; final && !w.Written {
 		w.Status, w.Written = status, true
 	}
@@ -44,6 +47,7 @@ func (w *Writer) WriteHeader(status int) {
 
 // beginSend precedes each write of the body, and endSend follows it.
 func (w *Writer) beginSend(n int) {
+	w.MergeHeaders()
 	if !w.Written && w.Status != http.StatusOK { // an explicit 200 would stop some writers from sniffing the content type
 		w.WriteHeader(w.Status)
 	}

@@ -4,12 +4,14 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/breaker"
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/internal/clientip"
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/match"
 	"github.com/sluice/sluice/ops/internal/roster"
 )
 
@@ -93,10 +95,25 @@ func (h *handler) find(req request) (*core.Limiter, core.Request, error) {
 		return nil, core.Request{}, fail(http.StatusNotFound, "no limiter is named %.130q", req.Limiter)
 	}
 	key, err := req.limiterKey(rule.Key)
+	if req.Address != "" {
+		key = clientip.Widen(key, h.ipv6Prefix(rule.Limiter))
+	}
 	if _, plans := rule.Limiter.Policies(); plans[req.Plan] == nil {
 		req.Plan = ""
 	}
 	return rule.Limiter, core.Request{Key: key, Plan: req.Plan}, err
+}
+
+// ipv6Prefix returns that of the rules file that has the limiter, or 0.
+func (h *handler) ipv6Prefix(limiter *core.Limiter) int {
+	for _, set := range h.roster.Files {
+		file := set.Part.Live().Pin()
+		set.Part.Live().Unpin()
+		if slices.ContainsFunc(file.Rules, func(r *match.Rule) bool { return r.Limiter == limiter }) {
+			return file.IPv6Prefix
+		}
+	}
+	return 0
 }
 
 func (h *handler) lookUp(ctx context.Context, req request) (any, error) {

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"strings"
+
 	"github.com/sluice/sluice/internal/clientip"
 )
 
@@ -13,8 +15,9 @@ const (
 
 // A parsedFile is a file that has been read and checked, but whose rules have no limiters yet.
 type parsedFile struct {
-	client *clientip.Resolver
-	rules  []*parsedRule
+	client     *clientip.Resolver
+	rules      []*parsedRule
+	ipv6Prefix int
 }
 
 func parse(data []byte) (*parsedFile, error) {
@@ -34,6 +37,7 @@ func parse(data []byte) (*parsedFile, error) {
 		"definitions":     later, // a place for anchors, read where their aliases are
 		"trusted_proxies": into(&proxies, readProxies),
 		"proxy_header":    into(&header, readHeaderName),
+		"ipv6_prefix":     into(&file.ipv6Prefix, readIPv6Prefix),
 		"rules":           into(&file.rules, readRules),
 	})
 	if err != nil {
@@ -54,6 +58,13 @@ func readProxies(n node) (clientip.Ranges, error) {
 		return clientip.Ranges{}, nil
 	}
 	return readRanges(n)
+}
+
+func readIPv6Prefix(n node) (int, error) {
+	if n.Node != nil && strings.HasPrefix(n.Value, "/") {
+		return 0, n.errorf("write the length without a slash, such as 56")
+	}
+	return n.number(clientip.ShortestPrefix, clientip.DefaultPrefix)
 }
 
 func readRules(n node) ([]*parsedRule, error) {

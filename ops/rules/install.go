@@ -34,7 +34,7 @@ func (s *Set) install(file snapshot) (*state, error) {
 	next := &state{status: s.Status()}
 	next.status.Digest, next.status.LoadedAt = hex.EncodeToString(digest[:]), time.Now()
 	next.status.Err, next.status.FailedAt = nil, time.Time{}
-	inForce := &match.File{Client: parsed.client}
+	inForce := &match.File{Client: parsed.client, IPv6Prefix: parsed.ipv6Prefix}
 	var changed []*parsedRule
 	for _, rule := range parsed.rules {
 		rule.Limiter = after[rule.limiterName()]

@@ -16,8 +16,7 @@ import (
 
 // Options are what a file does not say. The zero value keeps usage in memory and logs reloads.
 type Options struct {
-	// These go to every rule's limiter, and mean what they do in [core.Config]. Observe must not call
-	// Reload, which waits for the decisions under way.
+	// These go to every rule's limiter, and mean what they do in [core.Config].
 	Store      core.Store
 	FailClosed bool
 	MaxKeys    int

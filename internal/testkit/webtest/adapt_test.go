@@ -63,7 +63,7 @@ func restore[C, T any](f func(any) T) func(C) T {
 
 func (x exports[C, H, M]) rule(r rule) sluice.Rule[C, H] {
 	out := sluice.Rule[C, H]{
-		Limiter: r.Limiter, Methods: r.Methods, Headers: r.Headers,
+		Limiter: r.Limiter, Methods: r.Methods, Headers: r.Headers, IPv6Prefix: r.IPv6Prefix,
 		Key: restore[C](r.Key), Client: restore[C](r.Client), Plan: restore[C](r.Plan), Cost: restore[C](r.Cost), Skip: restore[C](r.Skip),
 	}
 	if r.Settle != nil {

@@ -104,28 +104,8 @@ func TestSettleSeesTheErrorHandlersStatus(t *testing.T) {
 			k.New(rule{Limiter: l, Settle: byStatus}, rule{Limiter: slots}))
 		expect(t, app, call{}, 401)
 		want := 1000 - 401
-		if k.name == "gin" { // which cannot know it yet
-			want = 999
-		}
 		if got, free := remaining(t, l, "192.0.2.1"), remaining(t, slots, "192.0.2.1"); got != want || free != 1 {
 			t.Errorf("%d remain and %d slots are free, want %d and 1", got, free, want)
-		}
-	})
-}
-
-func TestHangingUpSavesNothing(t *testing.T) {
-	each(t, func(t *testing.T, k kit) {
-		for cost, want := range map[int]int{0: 9, 5: 5} {
-			ctx, hangUp := context.WithCancel(t.Context())
-			l := limiter(core.PerHour(10))
-			record(k.app(func(_ any, w http.ResponseWriter, _ *http.Request) error {
-				defer hangUp()
-				_, err := io.WriteString(w, "answer")
-				return err
-			}, nil, k.New(rule{Limiter: l, Settle: func(any, int) int { return cost }})), call{}.request().WithContext(ctx))
-			if got := remaining(t, l, "192.0.2.1"); got != want {
-				t.Errorf("settled at %d: %d remain, want %d", cost, got, want)
-			}
 		}
 	})
 }
