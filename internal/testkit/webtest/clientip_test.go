@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	xff   = "X-Forwarded-For"
-	proxy = "10.0.0.1:443"
+	xff        = "X-Forwarded-For"
+	cloudFront = "CloudFront-Viewer-Address"
+	proxy      = "10.0.0.1:443"
 )
 
 // keyOf returns what a key function makes of a call.
@@ -60,6 +61,10 @@ func TestClientAddress(t *testing.T) {
 		{"a socket as the proxy", xff, from("@", xff, "192.0.2.1"), "192.0.2.1"},
 		{"no peer", xff, from("none"), "@"},
 		{"nonsense for a peer", xff, from("what:ever", xff, "192.0.2.1"), "@"},
+		{"IPv6 and a port, with no brackets", xff, from(proxy, xff, "2001:db8:1:2:a:b:c:d:46532"), "2001:db8:1:2::/64"},
+		{"CloudFront", cloudFront, from(proxy, cloudFront, "2001:db8:1:2:a:b:c:d:46532"), "2001:db8:1:2::/64"},
+		{"CloudFront, a port that could be address", cloudFront, from(proxy, cloudFront, "2001:db8::a:b:c:d:443"), "2001:db8::/64"},
+		{"CloudFront, IPv4", cloudFront, from(proxy, cloudFront, "192.0.2.1:46532"), "192.0.2.1"},
 		{"another header", "x-real-ip", from(proxy, "X-Real-IP", "192.0.2.1", xff, "198.51.100.1"), "192.0.2.1"},
 		{"Forwarded", "forwarded", from(proxy, "Forwarded", `for=198.51.100.1, proto=https;For="[2001:db8::1]:47", for=10.1.1.1`), "2001:db8::/64"},
 		{"Forwarded, obfuscated", "Forwarded", from(proxy, "Forwarded", "for=192.0.2.1, for=_hidden"), "10.0.0.1"},
@@ -99,6 +104,33 @@ func TestOwnClientFunction(t *testing.T) {
 		expect(t, app, with("Client", "2001:db8::2"), 429)
 		expect(t, app, with("Client", "nonsense"), 200)
 		expect(t, app, with("Client", "other nonsense"), 429)
+	})
+}
+
+func TestIPv6Prefix(t *testing.T) {
+	each(t, func(t *testing.T, k kit) {
+		apps := []http.Handler{k.serveFile(t, "{ipv6_prefix: 56, rules: {name: api, limit: 1/hour}}")}
+		for _, r := range []rule{{}, {Key: k.IP()}, {Key: k.Join(k.Route, k.IP())}, {Key: k.Header("Absent")}, {Client: k.Header("Client")}} {
+			r.Limiter, r.IPv6Prefix = limiter(core.PerHour(1)), 56
+			apps = append(apps, k.serve(r))
+		}
+		for _, app := range apps {
+			for i, peer := range []string{"[2001:db8:0:100::1]", "[2001:db8:0:1ff::1]", "[2001:db8:0:200::1]", "[2001:db8:0:201::1]", "192.0.2.1", "192.0.2.1"} {
+				expect(t, app, from(peer+":1", "Client", peer), []int{200, 429}[i%2])
+			}
+		}
+		app := k.serve(rule{Limiter: limiter(core.PerHour(1)), Key: k.Header("Key"), IPv6Prefix: 56})
+		expect(t, app, with("Key", "2001:db8::/56"), 200)
+		expect(t, app, from("[2001:db8::1]:1"), 200) // a key never spends an address's limit
+	})
+}
+
+func TestGoogleLoadBalancer(t *testing.T) {
+	each(t, func(t *testing.T, k kit) {
+		client := k.IP("35.191.0.0/16", "130.211.0.0/22", "203.0.113.7")
+		if got := keyOf(k, client, nil, from("35.191.3.4:1", xff, "198.51.100.1,192.0.2.1,203.0.113.7")); got != "192.0.2.1" {
+			t.Errorf("the client is %q", got)
+		}
 	})
 }
 

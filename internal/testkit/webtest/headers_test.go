@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,6 +45,41 @@ func TestStackedMiddlewareAddsItems(t *testing.T) {
 		odd := core.MustNew(core.Config{Name: `a "b" \`, Policy: core.Policy{core.PerMinute(1)}})
 		app := k.app(ok, nil, k.PerIP(core.PerHour(60)), k.New(rule{Limiter: odd}))
 		expectHeaders(t, call{}.to(app), "RateLimit", `"ip";r=59;t=60, "a \"b\" \\";r=0;t=60`)
+	})
+}
+
+func TestLimitsOfOneNameAreToldApart(t *testing.T) {
+	each(t, func(t *testing.T, k kit) {
+		app := k.app(ok, nil, k.PerIP(core.PerHour(60)), k.PerIP(core.PerHour(30)), k.PerIP(core.PerHour(1)))
+		expectHeaders(t, call{}.to(app), "RateLimit-Policy", `"ip";q=60;w=3600, "ip#2";q=30;w=3600, "ip#3";q=1;w=3600`)
+		if body := (call{}).to(app).Body.String(); !strings.Contains(body, `["ip#3"]`) {
+			t.Errorf("the body is %s", body)
+		}
+		app = k.serve(rule{Limiter: limiter(core.PerHour(60))}, rule{Limiter: limiter(core.PerHour(1))})
+		expectHeaders(t, call{}.to(app), "RateLimit", `"api";r=59;t=60, "api#2";r=0;t=3600`)
+		expectHeaders(t, call{}.to(app), "RateLimit", `"api#2";r=0;t=3600`)
+	})
+}
+
+func TestXRateLimitMergesWithAnUpstream(t *testing.T) {
+	_, forward := proxyTo(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-RateLimit-Limit", "77")
+		w.Header().Set("X-RateLimit-Remaining", r.URL.RawQuery)
+		if r.Method == http.MethodGet {
+			fmt.Fprint(w, "body")
+		}
+	})
+	eachLive(t, func(t *testing.T, k kit) {
+		for _, method := range []string{http.MethodGet, http.MethodPut} {
+			for theirs, want := range map[string][2]string{"3": {"77", "3"}, "50": {"10", "9"}, "many": {"10", "9"}} {
+				app := k.app(forward, nil, k.New(rule{Limiter: limiter(core.PerHour(10)), Headers: sluice.XRateLimitHeaders}))
+				w := record(app, call{method: method, path: "?" + theirs}.request().WithContext(t.Context()))
+				expectHeaders(t, w, "X-RateLimit-Limit", want[0], "X-RateLimit-Remaining", want[1])
+				if hasReset := w.Result().Header.Get("X-RateLimit-Reset") != ""; hasReset != (want[0] == "10") {
+					t.Errorf("the reset is another limit's: %v", w.Result().Header)
+				}
+			}
+		}
 	})
 }
 

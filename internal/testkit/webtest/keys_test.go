@@ -68,12 +68,15 @@ func TestKeyByRoute(t *testing.T) {
 func TestKeyByValue(t *testing.T) {
 	type id int32
 	name := "ann"
+	pointer, boxed, loop := &name, any(7), new(any)
+	*loop = loop
 	each(t, func(t *testing.T, k kit) {
 		for _, c := range []struct {
 			value any
 			want  string
 		}{
 			{"ann", "ann"}, {&name, "ann"}, {[]byte("ann"), "ann"}, {id(-7), "-7"}, {uint64(1 << 63), "9223372036854775808"},
+			{&pointer, "ann"}, {&boxed, "7"}, {[2]byte{1, 255}, "01ff"}, {&[2]byte{1, 255}, "01ff"}, {new(&url.URL{Path: "a"}), "a"}, {loop, ""},
 			{1234567890.0, "1234567890"}, {netip.IPv6Loopback(), "::1"}, {nil, ""}, {(*url.URL)(nil), ""}, {&struct{ n int }{1}, ""},
 		} {
 			if got := keyOf(k, k.Value("user"), map[string]any{"user": c.value}, call{}); got != c.want {
@@ -179,6 +182,7 @@ func TestBadSetUpPanics(t *testing.T) {
 			`"GET, POST"`:          func() { k.New(rule{Limiter: good, Methods: []string{"GET, POST"}}) },
 			"Rule.Headers is 9":    func() { k.New(rule{Limiter: good, Headers: sluice.HeaderStyle(9)}) },
 			`"API Key"`:            func() { k.Header("API Key") },
+			"IPv6Prefix is 128":    func() { k.New(rule{Limiter: good, IPv6Prefix: 128}) },
 			"Join":                 func() { k.Join(k.Route, nil) },
 		} {
 			func() {

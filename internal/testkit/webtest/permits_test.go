@@ -209,3 +209,18 @@ func TestAbandonedPostLeavesTheQueue(t *testing.T) {
 		eventually(t, l, "all", 1)
 	})
 }
+
+func TestASemaphoreInsideATimeoutBoundsHandlers(t *testing.T) {
+	each(t, func(t *testing.T, k kit) {
+		var started atomic.Int32
+		app := http.TimeoutHandler(k.app(func(any, http.ResponseWriter, *http.Request) error {
+			started.Add(1)
+			time.Sleep(time.Minute)
+			return nil
+		}, nil, k.PerIP(core.Semaphore(2))), time.Second, "")
+		expect(t, app, call{}, 503, 503, 429, 429)
+		if time.Sleep(time.Minute); started.Load() != 2 {
+			t.Errorf("%d handlers ran", started.Load())
+		}
+	})
+}
