@@ -41,9 +41,13 @@ func New(rules ...Rule) gin.HandlerFunc { return middleware(engine.New(rules...)
 
 func middleware(e *engine.Engine[*gin.Context, refusalHandler]) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		permits := engine.Permits[*gin.Context]{Trail: trailOf(c)}
-		defer permits.Trail.Leave(permits.Trail.Enter(c.FullPath()))
-		defer permits.Release()
+		var permits engine.Permits[*gin.Context]
+		permits.Trail = trailOf(c)
+		mark := permits.Trail.Enter(c.FullPath())
+		defer func() {
+			permits.Trail.Leave(mark)
+			permits.Release()
+		}()
 		if refusal := e.Admit(c, c.Request, c.Writer.Header(), &permits); refusal.Err != nil {
 			refuse(c, refusal)
 			return
@@ -51,7 +55,7 @@ func middleware(e *engine.Engine[*gin.Context, refusalHandler]) gin.HandlerFunc 
 		if permits.Tightest.Found {
 			w := &hookedWriter{ResponseWriter: c.Writer}
 			w.x.Write(w.Header(), &permits.Tightest)
-			defer w.x.Merge(w.Header()) // for a response with no body, which Gin sends last
+			defer w.x.Merge(w) // for a response with no body, which Gin sends last
 			c.Writer = w
 		}
 		if permits.Settles() {

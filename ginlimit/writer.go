@@ -16,7 +16,7 @@ type hookedWriter struct {
 }
 
 func (w *hookedWriter) before(status int) {
-	if w.x.Merge(w.Header()); w.onStatus != nil {
+	if w.x.Merge(w); w.onStatus != nil {
 		w.onStatus(status)
 	}
 }

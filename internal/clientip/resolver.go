@@ -45,7 +45,9 @@ func (res *Resolver) resolve(r *http.Request, client *Address) (forwarded bool) 
 		client.text = r.RemoteAddr
 	}
 	if res.trusted.Empty() || !res.trusted.Contains(client) {
-		res.noteUntrusted(r, client)
+		if res.untrusted.Open() && client.isLocal() {
+			res.noteUntrusted(r, client)
+		}
 		return false
 	}
 	var behind Address
@@ -54,7 +56,9 @@ func (res *Resolver) resolve(r *http.Request, client *Address) (forwarded bool) 
 		res.noteUnreadable(client)
 		return false
 	}
-	res.noteForwarded(lines, &behind)
+	if res.oneClient.Open() {
+		res.noteForwarded(lines, &behind)
+	}
 	*client = behind
 	return true
 }

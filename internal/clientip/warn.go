@@ -16,9 +16,6 @@ import (
 
 const nameIt = "name it as a trusted proxy in PerIP, IP, IPFrom or a rules file's trusted_proxies"
 
-// sharedSpace is where carriers, clouds and overlay networks put their own machines (RFC 6598).
-var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
-
 // forwardingHeaders are the headers by which a proxy usually gives itself away.
 var forwardingHeaders = [...]string{ForwardedFor, forwardedHeader, "X-Real-Ip"}
 
@@ -33,7 +30,18 @@ type warnings struct {
 // isLocal reports whether the address cannot be that of a client on the internet.
 func (a *Address) isLocal() bool {
 	ip := a.ip.Unmap()
-	return !ip.IsValid() || ip.IsPrivate() || ip.IsLoopback() || ip.IsLinkLocalUnicast() || sharedSpace.Contains(ip)
+	if !ip.Is4() {
+		return !ip.IsValid() || ip.IsPrivate() || ip.IsLoopback() || ip.IsLinkLocalUnicast()
+	}
+	switch b := ip.As4(); b[0] { // one switch is quicker than netip's tests in turn, and every request pays
+	case 10, 127:
+		return true
+	case 100: // 100.64.0.0/10, where carriers, clouds and overlay networks put their own machines
+		return b[1]&0xc0 == 64
+	case 169, 172, 192:
+		return ip.IsPrivate() || b[0] == 169 && b[1] == 254
+	}
+	return false
 }
 
 func (a *Address) logText() string {
@@ -43,11 +51,8 @@ func (a *Address) logText() string {
 	return a.IP().String()
 }
 
-// noteUntrusted looks at a request whose peer is not a trusted proxy.
+// noteUntrusted looks at a request whose peer is local, and not a trusted proxy.
 func (res *Resolver) noteUntrusted(r *http.Request, peer *Address) {
-	if len(r.Header) == 0 || !res.untrusted.Open() || !peer.isLocal() {
-		return
-	}
 	header := cmp.Or(res.header, ForwardedFor)
 	if len(r.Header[header]) == 0 && res.direct.Open() { // only early requests pay for more lookups
 		res.direct.Confirmed(true)
@@ -75,9 +80,6 @@ func (res *Resolver) noteUnreadable(peer *Address) {
 // noteForwarded looks at a request whose client a trusted proxy has named in the header's lines.
 func (res *Resolver) noteForwarded(lines []string, client *Address) {
 	res.unreadable.Close()
-	if !res.oneClient.Open() {
-		return
-	}
 	res.firstClient.CompareAndSwap(nil, new(client.ip))
 	leftmost, _, _ := strings.Cut(lines[0], ",")
 	if res.oneClient.Confirmed(*res.firstClient.Load() == client.ip && !strings.Contains(leftmost, client.text)) {

@@ -31,7 +31,10 @@ func Check[C, H any](c C, r *http.Request, header http.Header, given sluice.Rule
 	if !rule.applies(c, r) {
 		return core.Permit{}, respond.Refusal[H]{}
 	}
-	req := core.Request{Key: rule.key(c, r), Plan: rule.plan(c), Cost: rule.cost(c), Provisional: rule.Settle != nil}
+	req := core.Request{Key: rule.key(c, r), Cost: rule.cost(c), Provisional: rule.provisional}
+	if rule.Plan != nil {
+		req.Plan = rule.Plan(c)
+	}
 	var err error
 	if p, err = rule.Limiter.Acquire(r.Context(), req); err != nil {
 		return core.Permit{}, rule.refuse(header, err)

@@ -65,31 +65,44 @@ func (e *Engine[C, H]) MayReadRoute() bool {
 // Admit acquires a permit from each rule that applies, and sets the response's headers. If the Refusal
 // has an Err, the handler must not run. The caller defers permits.Release beforehand.
 func (e *Engine[C, H]) Admit(c C, r *http.Request, header http.Header, permits *Permits[C]) respond.Refusal[H] {
-	steps := make([]step[C, H], 0, usualRules)
 	if e.follower != nil {
-		steps = e.follower.appendSteps(steps, c, r)
-	} else {
-		for _, rule := range e.rules {
-			steps = append(steps, step[C, H]{rule, rule.Limiter.Revision()})
+		return e.follower.admit(c, r, header, permits)
+	}
+	rules := e.rules
+	for _, earlier := range rules[:len(rules)-1] {
+		if earlier.Limiter.Revision().Queues() { // asked for each request, because an update can add a queue
+			rules = append(make([]*rule[C, H], 0, usualRules), rules...)
+			queuedLast(rules, appendRevisions(make([]core.Revision, 0, usualRules), rules))
+			break
 		}
 	}
-	if len(steps) > 1 {
-		queuedLast(steps)
-	}
+	return admit(rules, nil, c, r, header, permits)
+}
 
+// admit is Admit for the given rules, in their order. Revisions has the policies that decide for each of
+// them, or is nil for those in force.
+func admit[C, H any](rules []*rule[C, H], revisions []core.Revision, c C, r *http.Request, header http.Header, permits *Permits[C]) respond.Refusal[H] {
 	ctx, wantsHeaders := r.Context(), false
-	for i := range steps {
-		rule := steps[i].rule
+	for i, rule := range rules {
 		if !rule.applies(c, r) {
 			continue
 		}
-		req := core.Request{Key: rule.key(c, r), Plan: rule.plan(c), Cost: rule.cost(c), Provisional: rule.Settle != nil, Revision: steps[i].revision}
-		if permits.Trail != nil && permits.Trail.repeats(rule, rule.Limiter, &req) {
+		key, plan := rule.key(c, r), ""
+		if rule.Plan != nil {
+			plan = rule.plan(c)
+		}
+		cost := rule.cost(c)
+		if permits.Trail != nil && permits.Trail.repeats(&rule.charger, key, plan, cost) {
 			continue
 		}
-		permit := permits.add(rule.Settle, rule.reporter, len(steps)-i)
+		var revision core.Revision
+		if revisions != nil {
+			revision = revisions[i]
+		}
+		permit := permits.add(rule.Settle, rule.reporter, len(rules)-i)
 		var err error
-		if *permit, err = rule.Limiter.Acquire(ctx, req); err != nil {
+		*permit, err = rule.Limiter.Acquire(ctx, core.Request{Key: key, Plan: plan, Cost: cost, Provisional: rule.provisional, Revision: revision})
+		if err != nil {
 			permits.refund()
 			return rule.refuse(header, err)
 		}
@@ -107,25 +120,24 @@ func (e *Engine[C, H]) Admit(c C, r *http.Request, header http.Header, permits *
 // usualRules is how many rules a request can meet without an allocation for their list.
 const usualRules = 8
 
-// A step is a rule, and the policies that its limiter had when the request arrived.
-type step[C, H any] struct {
-	rule     *rule[C, H]
-	revision core.Revision
+func appendRevisions[C, H any](revisions []core.Revision, rules []*rule[C, H]) []core.Revision {
+	for _, rule := range rules {
+		revisions = append(revisions, rule.Limiter.Revision())
+	}
+	return revisions
 }
 
-// queuedLast moves the steps that have a queue to the end, and otherwise keeps their order. So nobody
-// waits, or spends a leaky bucket's slot, only to be refused by a later rule. It is done for each request
-// because an update can add or remove a queue.
-func queuedLast[C, H any](steps []step[C, H]) {
+// queuedLast moves the rules that have a queue, and their revisions, to the end, and otherwise keeps
+// the order. So nobody waits, or spends a leaky bucket's slot, only to be refused by a later rule.
+func queuedLast[C, H any](rules []*rule[C, H], revisions []core.Revision) {
 	prompt := 0
-	for i := range steps {
-		if steps[i].revision.Queues() {
+	for i := range rules {
+		if revisions[i].Queues() {
 			continue
 		}
-		if i > prompt {
-			moved := steps[i]
-			copy(steps[prompt+1:], steps[prompt:i])
-			steps[prompt] = moved
+		for j := i; j > prompt; j-- {
+			rules[j-1], rules[j] = rules[j], rules[j-1]
+			revisions[j-1], revisions[j] = revisions[j], revisions[j-1]
 		}
 		prompt++
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/internal/clientip"
 	"github.com/sluice/sluice/internal/match"
 	"github.com/sluice/sluice/internal/respond"
@@ -51,15 +52,23 @@ type compiledFile[C, H any] struct {
 	matcher *match.Matcher[C]
 }
 
-// appendSteps appends the rules that match the request, each with the policies that belong to the same file.
-func (f *follower[C, H]) appendSteps(steps []step[C, H], c C, r *http.Request) []step[C, H] {
-	pinned := f.live.Pin()
-	defer f.live.Unpin()
-	file := f.compile(pinned)
-	for _, i := range file.matcher.Find(make([]int, 0, usualRules), c, r) {
-		steps = append(steps, step[C, H]{file.rules[i], file.rules[i].Limiter.Revision()})
+func (f *follower[C, H]) admit(c C, r *http.Request, header http.Header, permits *Permits[C]) respond.Refusal[H] {
+	rules, revisions := f.find(make([]*rule[C, H], 0, usualRules), make([]core.Revision, 0, usualRules), c, r)
+	if len(rules) > 1 {
+		queuedLast(rules, revisions)
 	}
-	return steps
+	return admit(rules, revisions, c, r, header, permits)
+}
+
+// find appends the rules that match the request, and for each the policies that belong to the same file.
+func (f *follower[C, H]) find(rules []*rule[C, H], revisions []core.Revision, c C, r *http.Request) ([]*rule[C, H], []core.Revision) {
+	file := f.live.Pin()
+	defer f.live.Unpin()
+	compiled := f.compile(file)
+	for _, i := range compiled.matcher.Find(make([]int, 0, usualRules), c, r) {
+		rules = append(rules, compiled.rules[i])
+	}
+	return rules, appendRevisions(revisions, rules)
 }
 
 // compile returns the file's compiled form. Only the first request after a reload has to make it.

@@ -103,9 +103,16 @@ func Join[C any](parts []func(C) string) func(C) string {
 	}
 }
 
-// widenParts applies clientip.Widen to each part of a key that may have come from Join.
+// widen applies clientip.Widen to each part of a key that may have come from Join.
+func widen(key string, bits int) string {
+	if bits == 0 { // the usual case, which is inlined
+		return key
+	}
+	return widenParts(key, bits)
+}
+
 func widenParts(key string, bits int) string {
-	if bits == 0 || !strings.Contains(key, "::/") {
+	if !strings.Contains(key, "::/") {
 		return key
 	}
 	parts := strings.Split(key, joinSeparator)

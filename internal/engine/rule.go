@@ -21,12 +21,13 @@ type rule[C, H any] struct {
 	reporter *respond.Reporter
 
 	keyIsAddress, clientIsAddress bool // Key or Client comes from IP or IPFrom
+	charger
 	warnings
 }
 
 func newRule[C, H any](given sluice.Rule[C, H], peer *clientip.Resolver, reporter *respond.Reporter) *rule[C, H] {
 	return &rule[C, H]{
-		Rule: given, peer: peer, reporter: reporter,
+		Rule: given, peer: peer, reporter: reporter, charger: charger{given.Limiter, given.Settle != nil},
 		keyIsAddress: isAddressFunc(given.Key), clientIsAddress: isAddressFunc(given.Client),
 	}
 }
@@ -59,42 +60,37 @@ func hasMethod(methods []string, method string) bool {
 	})
 }
 
-// key returns the request's limiter key: from Key, or else the client's address.
+// key returns the request's limiter key: from Key, or else from Client, or else the peer's address.
 func (r *rule[C, H]) key(c C, req *http.Request) string {
 	if r.Key != nil {
 		key := r.Key(c)
 		if r.noKey.Open() || r.Client != nil && r.notProxied.Open() {
 			r.noteKey(c, req, key)
 		}
-		if r.keyIsAddress {
-			return clientip.Widen(key, r.IPv6Prefix)
+		if key = widen(key, r.IPv6Prefix); r.keyIsAddress {
+			return key
 		} else if key != "" {
-			return clientip.EscapeKey(widenParts(key, r.IPv6Prefix))
+			return clientip.EscapeKey(key)
 		}
 	}
-	return clientip.Widen(r.address(c, req), r.IPv6Prefix)
-}
-
-// address returns the key of the client's address: from Client, or else the peer's.
-func (r *rule[C, H]) address(c C, req *http.Request) string {
 	if r.Client != nil {
 		if client := r.Client(c); r.clientIsAddress {
-			return client
+			return widen(client, r.IPv6Prefix)
 		} else if key, ok := clientip.ParseKey(client); ok {
 			r.noClient.Close()
-			return key
+			return widen(key, r.IPv6Prefix)
 		}
 		r.noteNoClient()
 	}
-	return r.peer.Key(req)
+	return widen(r.peer.Key(req), r.IPv6Prefix)
 }
 
+// plan is for a rule that has a Plan. Callers check that, because the call cannot be inlined.
 func (r *rule[C, H]) plan(c C) string {
-	if r.Plan == nil {
-		return ""
-	}
 	plan := r.Plan(c)
-	r.notePlan(plan)
+	if r.noPlan.Open() {
+		r.notePlan(plan)
+	}
 	return plan
 }
 

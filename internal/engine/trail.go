@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/sluice/sluice/core"
+import (
+	"slices"
+
+	"github.com/sluice/sluice/core"
+)
 
 // A Trail lists what the middleware that a request is now inside has charged it. A framework that can
 // route one request twice keeps a Trail for it, so that the second pass does not repeat a charge of the
@@ -11,16 +15,14 @@ type Trail struct {
 }
 
 type charge struct {
-	terms
-	rule  any
-	route string
+	by               *charger
+	key, plan, route string
+	cost             int
 }
 
-// terms are what makes two charges the same.
-type terms struct {
+// A charger stands for one rule. Rules with equal chargers can make the same charge.
+type charger struct {
 	limiter     *core.Limiter
-	key, plan   string
-	cost        int
 	provisional bool
 }
 
@@ -40,13 +42,16 @@ func (t *Trail) Leave(mark int) {
 
 // repeats reports whether an earlier pass made the same charge, and otherwise adds it to the trail. Two
 // rules of one pass both charge, as they do without a Trail.
-func (t *Trail) repeats(rule any, limiter *core.Limiter, req *core.Request) bool {
-	next := terms{limiter, req.Key, req.Plan, req.Cost, req.Provisional}
-	for i := range t.charges {
-		if earlier := &t.charges[i]; earlier.terms == next && (earlier.rule == rule || earlier.route != t.route) {
+func (t *Trail) repeats(by *charger, key, plan string, cost int) bool {
+	n := len(t.charges)
+	for i := range n {
+		c := &t.charges[i]
+		if *c.by == *by && c.key == key && c.plan == plan && c.cost == cost && (c.by == by || c.route != t.route) {
 			return true
 		}
 	}
-	t.charges = append(t.charges, charge{next, rule, t.route})
+	t.charges = slices.Grow(t.charges, 1)[:n+1]
+	c := &t.charges[n] // filled in place, which is quicker than a copy
+	c.by, c.key, c.plan, c.route, c.cost = by, key, plan, t.route, cost
 	return false
 }

@@ -1,10 +1,10 @@
 package respond
 
 import (
-	"bytes"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // The IETF draft's two headers are lists (RFC 9651) with one item for each limit:
@@ -34,7 +34,7 @@ func WriteItems(header http.Header, items []Item) {
 	buf := appendLines(make([]byte, 0, 256), outerState)
 	for i := range items {
 		item := &items[i]
-		for len(buf) > 0 && bytes.Contains(buf, []byte(item.text.statePrefix)) {
+		for (i > 0 || len(outerState) > 0) && isTaken(item.text, items[:i], outerState) {
 			item.text = item.text.renamed()
 		}
 		if buf = appendParam(buf, item.text.statePrefix, item.remaining); item.text.hasWindow {
@@ -56,6 +56,16 @@ func WriteItems(header http.Header, items []Item) {
 		values[0], values[1] = both[stateLen+len(separator):], both[:stateLen]
 	}
 	header[policyHeader], header[stateHeader] = slices.Clip(values[:1]), values[1:]
+}
+
+// isTaken reports whether an earlier item, or one in the outer lines, has the text's name.
+func isTaken(text *limitText, earlier []Item, outer []string) bool {
+	for i := range earlier {
+		if earlier[i].text.statePrefix == text.statePrefix {
+			return true
+		}
+	}
+	return slices.ContainsFunc(outer, func(line string) bool { return strings.Contains(line, text.statePrefix) })
 }
 
 // appendLines appends a header's lines, with a separator after each.

@@ -62,12 +62,15 @@ func (x *XRateLimit) Write(header http.Header, t *Tightest) {
 	}
 }
 
-// Merge is called before the header is sent. If values have been added since Write, it keeps only those
+// Merge is called before w sends its header. If values have been added since Write, it keeps only those
 // of the limit with the least remaining.
-func (x *XRateLimit) Merge(header http.Header) {
-	if x.values[0][1] == "" && x.values[1][1] == "" && x.values[2][1] == "" {
-		return
+func (x *XRateLimit) Merge(w http.ResponseWriter) {
+	if x.values[0][1] != "" || x.values[1][1] != "" || x.values[2][1] != "" {
+		x.merge(w.Header())
 	}
+}
+
+func (x *XRateLimit) merge(header http.Header) {
 	tightest, least := 0, 0.0
 	for i, text := range header[xRemainingHeader] {
 		if remaining, err := strconv.ParseFloat(text, 64); err == nil && (i == 0 || remaining < least) {
@@ -98,6 +101,6 @@ func NewMergingWriter(w http.ResponseWriter, t *Tightest) *Writer {
 // MergeHeaders merges the X-RateLimit headers of a Writer from NewMergingWriter, unless they have been sent.
 func (w *Writer) MergeHeaders() {
 	if w.x != nil && !w.Written {
-		w.x.Merge(w.Header())
+		w.x.Merge(w.ResponseWriter)
 	}
 }
