@@ -19,8 +19,6 @@ type decision struct {
 	cost int64
 	at   int64 // when the memory table decided, on the table's clock
 
-	unsettled bool // it was refused only because of unsettled charges: see provisional.go
-
 	// There is one result for each limit of the set. They are in call if a backend decided or there are
 	// more than inlineLimits, and otherwise in inline.
 	call   *store.Call

@@ -71,7 +71,7 @@ func (d *decision) refusal(shadow bool) *RefusedError {
 	if wait == 0 {
 		return nil
 	}
-	e := &RefusedError{Never: wait == limits.Never, Unsettled: d.unsettled}
+	e := &RefusedError{Never: wait == limits.Never, Unsettled: d.isUnsettled()}
 	d.readUsage(&e.Usage, worst)
 	if !e.Never {
 		e.RetryAfter = time.Duration(wait)

@@ -37,9 +37,6 @@ type Request struct {
 	// Provisional says that Permit.SetCost may lower the cost. A provisional request that is refused only
 	// because of others that are not yet released waits for them, up to MaxWait, whichever process has them.
 	Provisional bool
-	// Revision makes Acquire start from the policies of an earlier [Limiter.Revision]. The default is
-	// those in force.
-	Revision Revision
 }
 
 // New returns a Limiter, or an error that names the field at fault and its value.
@@ -81,39 +78,48 @@ func (l *Limiter) Name() string { return l.name }
 // error nothing is charged, except a leaky bucket's slot. A wait that is known to pass MaxWait or the
 // context's deadline is refused at once.
 func (l *Limiter) Acquire(ctx context.Context, req Request) (p Permit, err error) {
+	err = l.Revision().Acquire(ctx, &req, &p)
+	return // bare, because go vet reports "return p, err" as copying a Permit
+}
+
+// Acquire is [Limiter.Acquire], starting from the revision's policies. It fills in p, which must be a
+// zero Permit, and so saves middleware the copying of one.
+func (r Revision) Acquire(ctx context.Context, req *Request, p *Permit) (err error) {
+	l := r.limiter
 	if req.Cost < 0 {
-		return Permit{}, negativeCost(req.Cost)
+		return negativeCost(req.Cost)
 	}
 	if err := ctx.Err(); err != nil {
-		return Permit{}, err
+		return err
 	}
-	plan := l.plansFor(&req).find(req.Plan)
+	plan := r.plans.find(req.Plan)
 	p.key, p.cost = l.table.Key(req.Key), int64(max(req.Cost, 1))
 
 	var admitted bool
 	switch {
 	case req.Provisional && plan.provisional != nil:
-		admitted, err = l.takeProvisional(ctx, &p, &req, plan.provisional)
+		admitted, err = l.takeProvisional(ctx, p, req, plan.provisional)
 	case plan.fastPath:
 		p.set = plan.all
 		p.at, admitted = l.table.TakeTokens(p.key, p.set, p.cost, p.inline[:1])
 	case plan.queue == nil:
 		admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, 0, memory.ChargeAndCount)
 	default:
-		admitted, err = l.takeInTurn(ctx, &p, &req, plan, l.maxWait)
+		admitted, err = l.takeInTurn(ctx, p, req, plan, l.maxWait)
 		l.count(p.key, admitted, err)
 	}
-	switch {
-	case err != nil:
-		return Permit{}, err
-	case !admitted:
-		return Permit{}, l.refuse(&p.decision, &req)
+	if err == nil && !admitted {
+		err = l.refuse(&p.decision, req)
+	}
+	if err != nil {
+		*p = Permit{}
+		return err
 	}
 	p.limiter = l
 	if plan.all.HasShadow {
-		p.reportShadows(&req)
+		p.reportShadows(req)
 	}
-	return // bare, because go vet reports "return p, nil" as copying a Permit
+	return nil
 }
 
 // Allow reports whether one request for the key may go ahead now, and charges it if so. It never

@@ -148,11 +148,18 @@ func (d *decision) longestWait() (wait time.Duration) {
 	return wait
 }
 
-// markUnsettled records that a refusal is due only to unsettled charges, and so may be retried soon.
+// markUnsettled records that a refusal is due only to unsettled charges, and so may be retried soon. The
+// mark is a wait on limits.Unsettled, which never has one otherwise, so that a Permit need not grow.
 func (d *decision) markUnsettled() {
-	d.unsettled = true
-	for i := range d.results() {
-		r := &d.results()[i]
-		r.Wait = min(r.Wait, int64(unsettledRetry))
+	results := d.results()
+	for i := range results {
+		results[i].Wait = min(results[i].Wait, int64(unsettledRetry))
 	}
+	results[len(results)-1].Wait = int64(unsettledRetry)
+}
+
+// isUnsettled reports whether markUnsettled has been called.
+func (d *decision) isUnsettled() bool {
+	results := d.results()
+	return d.set.OpenCharges(results) > 0 && results[len(results)-1].Wait > 0
 }

@@ -95,14 +95,12 @@ func admit[C, H any](rules []*rule[C, H], revisions []core.Revision, c C, r *htt
 		if permits.Trail != nil && permits.Trail.repeats(&rule.charger, key, plan, cost) {
 			continue
 		}
-		var revision core.Revision
+		revision := rule.Limiter.Revision()
 		if revisions != nil {
 			revision = revisions[i]
 		}
 		permit := permits.add(rule.Settle, rule.reporter, len(rules)-i)
-		var err error
-		*permit, err = rule.Limiter.Acquire(ctx, core.Request{Key: key, Plan: plan, Cost: cost, Provisional: rule.provisional, Revision: revision})
-		if err != nil {
+		if err := revision.Acquire(ctx, &core.Request{Key: key, Plan: plan, Cost: cost, Provisional: rule.provisional}, permit); err != nil {
 			permits.refund()
 			return rule.refuse(header, err)
 		}

@@ -28,14 +28,13 @@ var costCases = map[string]func(*subject){
 		settle(s.acquire(1), -1)
 		s.remain(3, 3, 3)
 	},
-	"a request is decided by the revision that it names": func(s *subject) {
+	"a request is decided by the revision that it is put to": func(s *subject) {
 		s.with(core.PerHour(5))
 		before := s.Revision()
 		s.update(core.Blocked(), core.Semaphore(1).Queue(1))
 		equal(s, "the old revision queues", before.Queues(), false)
 		equal(s, "the new revision queues", s.Revision().Queues(), true)
-		_, err := s.Acquire(s.Context(), core.Request{Key: key, Revision: before})
-		equal(s, "the error", err, nil)
+		equal(s, "the error", before.Acquire(s.Context(), &core.Request{Key: key}, new(core.Permit)), nil)
 		s.passes(0, 1)
 	},
 	"debt is paid off": func(s *subject) {
