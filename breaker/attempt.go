@@ -26,7 +26,7 @@ type attempt struct {
 
 	body        io.ReadCloser
 	stopWatch   func() bool  // stops the wait for the end of the caller's context; may be nil
-	longestRead atomic.Int64 // the longest time for which a Read of the body has waited
+	longestRead atomic.Int64 // the longest wait of a Read of the body; 0 until one has given bytes
 
 	verdict       verdict // on the headers; after a success, the body has the last word
 	judged        bool    // the circuit has been told the verdict
@@ -36,8 +36,6 @@ type attempt struct {
 	isEventStream bool
 
 	uploadFailed atomic.Bool
-	hasFlowed    atomic.Bool // the body has given some bytes
-	closed       atomic.Bool // by the caller, which makes a Read under way fail
 	released     atomic.Bool
 	ended        atomic.Bool
 }
@@ -181,12 +179,15 @@ func (a *attempt) release() {
 	}
 }
 
-// end finishes the attempt with the verdict on its body, and cuts off whatever is left of that. Only
-// the first call counts.
+// end ends the attempt with the verdict on its body. Only the first call counts.
 func (a *attempt) end(body verdict) {
-	if a.ended.Swap(true) {
-		return
+	if !a.ended.Swap(true) {
+		a.finish(body)
 	}
+}
+
+// finish gives back what the attempt holds, cuts off what is left of its body, and reports the verdict.
+func (a *attempt) finish(body verdict) {
 	a.release()
 	if a.stopWatch != nil {
 		a.stopWatch()

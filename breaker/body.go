@@ -48,16 +48,17 @@ func (a *attempt) Read(p []byte) (int, error) {
 	case err != nil:
 		a.end(a.judgeBody(err, waited))
 	case int64(waited) >= a.longestRead.Load():
-		a.longestRead.Store(int64(waited))
-		a.hasFlowed.Store(true)
+		a.longestRead.Store(int64(waited) + 1)
 	}
 	return n, err
 }
 
 // Close closes the response body. Not reading all of it is the caller's choice, and no failure.
 func (a *attempt) Close() error {
-	a.closed.Store(true)
-	defer a.end(success)
+	// The verdict comes first, because closing makes a Read that is under way fail.
+	if !a.ended.Swap(true) {
+		defer a.finish(success)
+	}
 	return a.body.Close()
 }
 

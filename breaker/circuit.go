@@ -31,22 +31,23 @@ const probePatience = time.Second
 
 // A circuit decides which calls to one upstream may go. Its times are durations since it was made.
 type circuit struct {
-	key  string
-	cfg  *Config
-	born time.Time
+	key      string
+	splitKey circuitKey
+	cfg      *Config
+	born     time.Time
 
-	lastUsed atomic.Uint64            // on the table's clock
-	heir     atomic.Pointer[counters] // takes the counts once the circuit is forgotten
-	inFlight atomic.Int64
-	failing  atomic.Bool // gobreaker's latest result is a failure; lets a body end without the lock
-	counts   counters
-	budget   retryBudget
-	follower *follower // nil without FollowLimits
+	lastUsed   atomic.Uint64            // the table's count of circuits made, at this one's latest use
+	countsGoTo atomic.Pointer[counters] // nil until the table forgets the circuit
+	inFlight   atomic.Int64
+	failing    atomic.Bool // gobreaker's latest result is a failure; lets a body end without the lock
+	counts     counters
+	budget     retryBudget
+	follower   *follower // nil without FollowLimits
 
 	// mu guards what follows, and is held for every use of machine, whose callbacks rely on that.
 	mu         sync.Mutex
 	machine    *gobreaker.TwoStepCircuitBreaker[struct{}]
-	generation uint64 // grows with each change of state, as gobreaker's hidden one does
+	generation uint32 // grows with each change of state, as gobreaker's hidden one does
 	rules      tripRules
 	waiting    waitLists
 	latency    latency
@@ -57,7 +58,7 @@ type circuit struct {
 	openUntil   time.Duration // 0 unless the circuit is open; gobreaker is not asked before this time
 
 	probeResult resultFunc    // ends gobreaker's half-open state; all of that state's probes share it
-	probes      uint64        // how many were ever let through
+	probes      uint32        // how many were ever let through
 	nextProbe   time.Duration // when the latest probe stops holding up other calls
 
 	changes   []stateChange // not yet passed to OnStateChange
@@ -69,8 +70,8 @@ type stateChange struct{ from, to State }
 // An admission is what a circuit needs in order to take an attempt's result.
 type admission struct {
 	result     resultFunc // nil if the circuit is forced closed
-	generation uint64
-	probe      uint64 // which of the circuit's probes this is, from 1; 0 for an ordinary call
+	generation uint32
+	probe      uint32 // which of the circuit's probes this is, from 1; 0 for an ordinary call
 }
 
 // A resultFunc is the function through which gobreaker takes one call's result. It is a func(bool)
@@ -93,7 +94,7 @@ func report(result resultFunc, failed bool) {
 }
 
 func newCircuit(key string, cfg *Config) *circuit {
-	c := &circuit{key: key, cfg: cfg, born: time.Now()}
+	c := &circuit{key: key, splitKey: splitKey(key), cfg: cfg, born: time.Now()}
 	if cfg.FollowLimits {
 		c.follower = newFollower(cfg.MaxOpenFor)
 	}

@@ -3,6 +3,7 @@ package breaker_test
 import (
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -152,5 +153,23 @@ func TestTotalsSurviveCircuitsForgottenMidCall(t *testing.T) {
 			}
 		})
 		r.wantTotals(breaker.Counts{Successes: 800})
+	})
+}
+
+func TestForgottenCircuitsLeaveMemory(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	withRig(t, breaker.Config{MaxCircuits: 10}, func(r *rig) {
+		before := heap()
+		for i := range 10_000 {
+			r.get(fmt.Sprint("http://once", i))
+		}
+		if grown := heap() - before; grown > 2<<20 {
+			t.Errorf("the heap grew by %d bytes", grown)
+		}
 	})
 }

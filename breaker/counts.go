@@ -2,7 +2,7 @@ package breaker
 
 import "sync/atomic"
 
-// Counts only ever grow. Each attempt adds to at most one of the first three.
+// Counts say how attempts have ended. They only ever grow, and each attempt adds to at most one of the first three.
 type Counts struct {
 	Successes uint64 // counted when the response body ends or is closed
 	Failures  uint64
@@ -10,6 +10,7 @@ type Counts struct {
 	Retries   uint64 // attempts sent after a call's first
 }
 
+// A counter names one of the fields of Counts.
 type counter int
 
 const (
@@ -20,6 +21,7 @@ const (
 	counterKinds
 )
 
+// counters are Counts that many goroutines can add to.
 type counters [counterKinds]atomic.Uint64
 
 func (c *counters) addTo(sum Counts) Counts {
@@ -32,15 +34,13 @@ func (c *counters) addTo(sum Counts) Counts {
 
 func (c *circuit) count(kind counter) {
 	c.counts[kind].Add(1)
-	if heir := c.heir.Load(); heir != nil {
-		c.bequeath(heir)
+	if to := c.countsGoTo.Load(); to != nil {
+		c.counts.moveTo(to)
 	}
 }
 
-// bequeath moves a forgotten circuit's counts to heir, and with them those of calls still under way.
-func (c *circuit) bequeath(heir *counters) {
-	c.heir.Store(heir)
+func (c *counters) moveTo(to *counters) {
 	for kind := range counterKinds {
-		heir[kind].Add(c.counts[kind].Swap(0))
+		to[kind].Add(c[kind].Swap(0))
 	}
 }

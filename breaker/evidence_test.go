@@ -74,6 +74,16 @@ func TestCallThatIsCountedAsHungGoesOn(t *testing.T) {
 	})
 }
 
+func TestOneSlowAnswerHidesNoHang(t *testing.T) {
+	withRig(t, breaker.Config{}, func(r *rig) {
+		r.calls(200, after(10*ms, ok))
+		r.calls(1, after(5*time.Second, ok))
+		r.answer(hung)
+		steadily(35*time.Second, func(int) { r.getWithin(time.Second) })
+		r.wantState(breaker.Open)
+	})
+}
+
 func TestGivingUpAfterSlowCallIsAFailure(t *testing.T) {
 	withRig(t, breaker.Config{SlowCall: time.Second}, func(r *rig) {
 		r.answer(hung)

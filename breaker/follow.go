@@ -53,7 +53,8 @@ type follower struct {
 	scoutsUntil time.Time // when scoutLimit doubles
 }
 
-// A turn is a follower's leave for one call. The zero turn is that of a call without FollowLimits.
+// A turn is a follower's permission to send one call. The zero turn is
+// that of a call without FollowLimits.
 type turn struct {
 	follower *follower
 	finished int64 // the follower's count when the turn was given
@@ -187,7 +188,7 @@ func (t turn) giveBack() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.sent--
-		t.leave()
+		t.end()
 	}
 }
 
@@ -202,7 +203,7 @@ func (t turn) finish(resp *http.Response) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.finished++
-	t.leave()
+	t.end()
 	if resp == nil {
 		return
 	}
@@ -217,8 +218,8 @@ func (t turn) finish(resp *http.Response) {
 	}
 }
 
-// leave wakes the first waiting call, since what it waits for may have changed. The lock must be held.
-func (t turn) leave() {
+// end wakes the first waiting call, since what it waits for may have changed. The lock must be held.
+func (t turn) end() {
 	if t.isScout {
 		t.follower.scouts--
 	}

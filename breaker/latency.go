@@ -1,6 +1,9 @@
 package breaker
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// A call is overdue once it has waited overdueFactor times as long as the upstream's slower answers
@@ -8,19 +11,19 @@ const (
 	overdueFactor = 4
 	minOverdue    = 250 * time.Millisecond
 
-	// Until the upstream has given a good answer, a call is overdue after unknownOverdue, and a silence
-	// is too long after unknownSilence. From then on a silence is too long after minSilence, or the time
-	// that makes a call overdue if that is more.
+	// unknownOverdue is when a call is overdue at an upstream that has yet to give a good answer.
 	unknownOverdue = 5 * time.Second
-	unknownSilence = 30 * time.Second
-	minSilence     = time.Second
+
+	// Calls that are not overdue show a hang only if the upstream answers nobody for a while: for
+	// shortSilence if they had time for nearly any answer, and otherwise for longSilence.
+	shortSilence = time.Second
+	longSilence  = 30 * time.Second
 
 	// timerJitter is how much two waits may differ and still be of callers with the same patience.
 	timerJitter = 50 * time.Millisecond
 
-	// An upstream that has left pileUpCalls calls waiting is taken for hung after pileUpSilence.
-	pileUpCalls   = 100
-	pileUpSilence = 30 * time.Second
+	// pileUpCalls is how many waiting calls make longSilence enough to count them as hung.
+	pileUpCalls = 100
 )
 
 // A latency is what a circuit knows of how long its upstream takes to answer. It tells a hung upstream
@@ -28,6 +31,7 @@ const (
 type latency struct {
 	known bool          // there has been a good answer
 	usual time.Duration // how long the slower of the recent good answers took
+	mean  time.Duration // how long they took on average
 
 	lastAnswer  time.Duration // when the latest response came, good or bad
 	silent      bool          // a caller has given up since then
@@ -39,7 +43,9 @@ type latency struct {
 func (l *latency) noteAnswer(took, now time.Duration, good bool) {
 	l.lastAnswer, l.silent, l.longestWait = now, false, 0
 	if good {
-		// It rises at once and falls slowly, so that quick answers do not hide the slow ones among them.
+		l.mean = cmp.Or(l.mean, took)
+		l.mean += (took - l.mean) / 8
+		// usual rises at once and falls slowly, so that quick answers do not hide the slow ones among them.
 		l.known, l.usual = true, max(took, l.usual-(l.usual-took)/16)
 	}
 }
@@ -57,7 +63,7 @@ func (l *latency) overdue() time.Duration {
 // at an upstream that is known to answer sooner.
 func (l *latency) hungAfter(waiting int) time.Duration {
 	if l.known && waiting >= pileUpCalls {
-		return max(l.overdue(), pileUpSilence)
+		return max(l.overdue(), longSilence)
 	}
 	return max(l.overdue(), defaultTimeout)
 }
@@ -71,12 +77,16 @@ func (l *latency) noteUnanswered(waited, longestOther, now time.Duration) (hung 
 		l.longestWait = max(waited, l.longestWait-l.longestWait/10)
 		silence := l.extendSilence(waited, now)
 		isMostPatient := waited+timerJitter >= max(l.longestWait, longestOther)
-		return isMostPatient && (waited >= unknownOverdue || silence >= unknownSilence)
+		return isMostPatient && (waited >= unknownOverdue || silence >= longSilence)
 	}
-	if waited <= l.usual {
+	if waited <= l.mean {
 		return false
 	}
-	return l.extendSilence(waited, now) >= max(l.overdue(), minSilence) || waited >= l.overdue()
+	silence := l.extendSilence(waited, now)
+	if waited <= l.usual { // enough for many answers, but not for all
+		return silence >= max(l.overdue(), longSilence)
+	}
+	return waited >= l.overdue() || silence >= max(l.overdue(), shortSilence)
 }
 
 // extendSilence returns for how long callers have been giving up with no answer to any call.

@@ -8,11 +8,15 @@ import "time"
 // if the body breaks off. Waiting for the body instead would leave a long stream out of the ratio, and
 // hold the circuit half-open for as long as it ran.
 type provisional struct {
-	generation uint64        // 0 if the success came too late to decide anything
-	successes  uint64        // the circuit's Counts.Successes at the time
-	tick       int64         // where it stands in the ratio's window; 0 for a probe
-	streak     int           // the failures in a row that it ended
-	openFor    time.Duration // for a probe, the length of the opening that it ended
+	tick  int64     // where it stands in the ratio's window; 0 for a probe
+	ended *recovery // nil for the usual success, which follows another
+}
+
+// A recovery is what a success put an end to: a streak of failures or, for a probe, an opening.
+type recovery struct {
+	streak    int
+	openFor   time.Duration
+	successes uint64 // the circuit's Counts.Successes at the time
 }
 
 // succeedInTime ends an attempt's wait with good headers and, unless they came too late, reports its
@@ -44,7 +48,7 @@ func (c *circuit) confirm(a *attempt) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.isCurrent(a.success.generation) {
+	if c.isCurrent(a.generation) {
 		c.rules.turnTo(c.now(), c).voided++ // the ratio has counted this call already
 		c.reportSuccess(c.extraResult())
 	}
@@ -56,20 +60,21 @@ func (c *circuit) takeBack(a *attempt, v verdict) {
 	c.count(failures)
 	c.mu.Lock()
 	defer c.unlockAndNotify()
-	p := a.success
-	if !c.isCurrent(p.generation) {
+	if !c.isCurrent(a.generation) {
 		return
 	}
-	if c.counts[successes].Load() != p.successes {
-		p.streak = 0
-	} else if a.probe != 0 {
-		c.openNow(c.doubled(p.openFor))
-		return
+	var streak int
+	if ended := a.success.ended; ended != nil && ended.successes == c.counts[successes].Load() {
+		if a.probe != 0 {
+			c.openNow(c.doubled(ended.openFor))
+			return
+		}
+		streak = ended.streak
 	}
-	if p.tick != 0 {
-		c.rules.void(p.tick)
+	if a.success.tick != 0 {
+		c.rules.void(a.success.tick)
 	}
-	c.reportFailure(c.extraResult(), v, a.wait.since, p.streak)
+	c.reportFailure(c.extraResult(), v, a.wait.since, streak)
 }
 
 // fail reports an attempt that got no good headers.
@@ -111,7 +116,7 @@ func (c *circuit) pause(d time.Duration) {
 // The methods from here on are called with the lock held.
 
 // isCurrent reports whether a result from the given generation still bears on the circuit's state.
-func (c *circuit) isCurrent(generation uint64) bool { return generation == c.generation && !c.forced }
+func (c *circuit) isCurrent(generation uint32) bool { return generation == c.generation && !c.forced }
 
 // extraResult returns a way to give gobreaker a result that belongs to no admission. The circuit must
 // not be open.
@@ -127,16 +132,14 @@ func (c *circuit) grantSuccess(a *attempt, now time.Duration) {
 	if !c.isCurrent(a.generation) {
 		return
 	}
-	p := provisional{successes: c.counts[successes].Load(), openFor: c.openFor}
 	if a.probe == 0 {
-		p.tick = c.rules.turnTo(now, c).tick
+		a.success.tick = c.rules.turnTo(now, c).tick
 	}
-	if c.failing.Load() {
-		p.streak = max(c.rules.streak(c.machine.Counts()), 0)
+	if a.probe != 0 || c.failing.Load() {
+		a.success.ended = &recovery{max(c.rules.streak(c.machine.Counts()), 0), c.openFor, c.counts[successes].Load()}
 	}
 	c.reportSuccess(a.result)
-	p.generation = c.generation
-	a.success = p
+	a.generation = c.generation // a probe's body belongs to the closed state that the probe began
 }
 
 func (c *circuit) reportSuccess(result resultFunc) {

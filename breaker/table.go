@@ -16,6 +16,9 @@ type table struct {
 	byKey sync.Map      // circuitKey to *circuit
 	made  atomic.Uint64 // circuits ever made: a clock for recency that is cheap to read
 
+	// newest is the circuit made last. Most clients call one upstream, and it saves them the map.
+	newest atomic.Pointer[circuit]
+
 	mu      sync.Mutex // held to change byKey
 	size    int
 	unowned counters // the counts that belong to no circuit in the table
@@ -23,11 +26,14 @@ type table struct {
 
 // find returns the key's circuit, or nil.
 func (t *table) find(key circuitKey) *circuit {
-	value, ok := t.byKey.Load(key)
-	if !ok {
-		return nil
+	c := t.newest.Load()
+	if c == nil || c.splitKey != key {
+		value, ok := t.byKey.Load(key)
+		if !ok {
+			return nil
+		}
+		c = value.(*circuit)
 	}
-	c := value.(*circuit)
 	if now := t.made.Load(); c.lastUsed.Load() != now {
 		c.lastUsed.Store(now)
 	}
@@ -52,7 +58,8 @@ func (t *table) get(key circuitKey) (*circuit, error) {
 	}
 	c := newCircuit(strings.Clone(key.String()), t.cfg) // a piece of a long URL would keep all of it
 	c.lastUsed.Store(t.made.Add(1) - 1)
-	t.byKey.Store(splitKey(c.key), c)
+	t.byKey.Store(c.splitKey, c)
+	t.newest.Store(c)
 	t.size++
 	return c, nil
 }
@@ -71,6 +78,16 @@ func (t *table) totals() Counts {
 		sum = c.counts.addTo(sum)
 	}
 	return sum
+}
+
+// retire readies a circuit that has left the table for collection. Its counts move to the given ones,
+// and so will those of its calls that are still under way.
+func (c *circuit) retire(counts *counters) {
+	c.countsGoTo.Store(counts)
+	c.counts.moveTo(counts)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stopIdleTimer()
 }
 
 // worth ranks circuits by what is lost in forgetting them.
@@ -119,8 +136,9 @@ func (t *table) forgetSome() {
 		if c.worth == worthForced || c.worth == worthBusy && i > 0 {
 			return
 		}
-		t.byKey.Delete(splitKey(c.key))
+		t.newest.CompareAndSwap(c.circuit, nil)
+		t.byKey.Delete(c.splitKey)
 		t.size--
-		c.bequeath(&t.unowned)
+		c.retire(&t.unowned)
 	}
 }

@@ -61,15 +61,16 @@ func (a *attempt) judgeError(err error, now time.Duration) (_ verdict, retryable
 // judgeBody judges a response body whose Read returned an error after waiting for the given time.
 func (a *attempt) judgeBody(err error, waited time.Duration) verdict {
 	switch {
-	case a.closed.Load() || a.uploadFailed.Load():
+	case a.uploadFailed.Load():
 		return success
 	case !callerGaveUp(a.req):
 		return lostOrFailure(err)
 	case cancelled(a.req) && !a.hasLength:
 		return success // hanging up is how a quiet stream usually ends
 	}
-	stall := max(a.circuit.overdue(), overdueFactor*time.Duration(a.longestRead.Load()))
-	if !a.hasLength && (a.isEventStream || a.hasFlowed.Load()) {
+	longestRead := time.Duration(a.longestRead.Load())
+	stall := max(a.circuit.overdue(), overdueFactor*longestRead)
+	if !a.hasLength && (a.isEventStream || longestRead > 0) {
 		stall = max(stall, minStreamStall)
 	}
 	if waited >= stall {

@@ -36,7 +36,7 @@ func (l *waitList) firstUncounted() *attempt {
 type waitLists struct {
 	timed, untimed waitList
 	count          int
-	timerSet       bool
+	timer          *time.Timer // set for the oldest timed attempt, or for one that has ended; may be nil
 }
 
 func (l *waitLists) of(a *attempt) *waitList {
@@ -95,9 +95,8 @@ func (l *waitLists) longest(now time.Duration) (longest time.Duration) {
 func (c *circuit) startWait(a *attempt, now time.Duration) {
 	a.wait.since = now
 	c.waiting.add(a)
-	if a.wait.timed && !c.waiting.timerSet {
-		c.waiting.timerSet = true
-		time.AfterFunc(c.cfg.timeout(), c.expireWaits)
+	if a.wait.timed && c.waiting.timer == nil {
+		c.waiting.timer = time.AfterFunc(c.cfg.timeout(), c.expireWaits)
 	}
 }
 
@@ -108,14 +107,22 @@ func (c *circuit) expireWaits() {
 	now := c.now()
 	for a := c.waiting.timed.first; a != nil; a = c.waiting.timed.first {
 		if left := a.wait.since + c.cfg.timeout() - now; left > 0 {
-			time.AfterFunc(left, c.expireWaits)
+			c.waiting.timer = time.AfterFunc(left, c.expireWaits)
 			return
 		}
 		c.waiting.remove(a)
 		a.wait.timedOut = true
 		a.cancel()
 	}
-	c.waiting.timerSet = false
+	c.waiting.timer = nil
+}
+
+// stopIdleTimer stops the timer if no attempt needs it. It is for a circuit that the table has
+// forgotten, which the timer would keep in memory. The lock must be held.
+func (c *circuit) stopIdleTimer() {
+	if c.waiting.timed.first == nil && c.waiting.timer != nil && c.waiting.timer.Stop() {
+		c.waiting.timer = nil
+	}
 }
 
 // failHungCalls counts as failures the calls that have waited very long while the upstream answered
@@ -187,6 +194,9 @@ func (c *circuit) stopWait(a *attempt, now time.Duration, got answer) {
 	}
 	c.waiting.remove(a)
 	a.wait.over = true
+	if c.countsGoTo.Load() != nil {
+		c.stopIdleTimer()
+	}
 	if got != noAnswer && !a.wait.timedOut {
 		c.latency.noteAnswer(now-a.wait.since, now, got == goodAnswer && !a.wait.uploading)
 	}
