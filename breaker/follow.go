@@ -48,6 +48,9 @@ type follower struct {
 	finished   int64 // those of them that have got headers or an error
 	waiting    int
 
+	postponed   chan struct{} // closed to wake all waiting calls, when their wait has grown
+	postponedTo time.Time     // the reset that they were last woken for
+
 	scouts      int       // under way
 	scoutLimit  int       // how many may be
 	scoutsUntil time.Time // when scoutLimit doubles
@@ -67,6 +70,7 @@ func newFollower(maxWait time.Duration) *follower {
 		maxWait:    maxWait,
 		front:      make(chan struct{}, 1),
 		changed:    make(chan struct{}, 1),
+		postponed:  make(chan struct{}),
 		allowances: []allowance{{name: holdName}},
 	}
 }
@@ -88,6 +92,7 @@ func (f *follower) await(ctx context.Context) (turn, error) {
 		return taken, err
 	}
 	f.waiting++
+	postponed := f.postponed
 	f.mu.Unlock()
 	defer func() {
 		f.mu.Lock()
@@ -98,13 +103,14 @@ func (f *follower) await(ctx context.Context) (turn, error) {
 	// A call that has been promised a reset in time must not give up before it.
 	giveUp := time.NewTimer(max(patience, min(retryAt.Sub(now)+latest.Sub(retryAt)/2, latest.Sub(now))))
 	defer giveUp.Stop()
-	// Until the call is at the front, only that can wake it. From then on, an answer or the time can.
+	// Only the call at the front is woken by each answer and by the time.
 	front, changed, due := f.front, (<-chan struct{})(nil), (<-chan time.Time)(nil)
 	for {
 		select {
 		case front <- struct{}{}:
 			defer func() { <-f.front }()
 			front, changed = nil, f.changed
+		case <-postponed:
 		case <-changed:
 		case <-due:
 		case <-giveUp.C:
@@ -113,20 +119,24 @@ func (f *follower) await(ctx context.Context) (turn, error) {
 			return turn{}, context.Cause(ctx)
 		}
 		f.mu.Lock()
-		taken, retryAt, err = f.take(time.Now(), latest, true)
+		taken, retryAt, err = f.take(time.Now(), latest, front == nil)
+		postponed = f.postponed
 		f.mu.Unlock()
 		if taken.follower != nil || err != nil {
 			return taken, err
 		}
-		due = time.After(time.Until(retryAt))
+		if front == nil {
+			due = time.After(time.Until(retryAt))
+		}
 	}
 }
 
 // take gives a turn, or the time at which to ask again, or a refusal if that time is after latest.
 // Only the first in line can get a turn. The lock must be held.
 func (f *follower) take(now, latest time.Time, isFirst bool) (_ turn, retryAt time.Time, _ error) {
-	resetAt, scoutAt := f.exhaustedUntil()
+	resetAt, scoutAt := f.exhaustedUntil(now)
 	if now.Before(scoutAt) {
+		f.postpone(resetAt, now)
 		if !resetAt.After(latest) {
 			return turn{}, scoutAt, nil
 		}
@@ -157,10 +167,20 @@ func (f *follower) take(now, latest time.Time, isFirst bool) (_ turn, retryAt ti
 
 func (f *follower) isExhausted(a allowance) bool { return f.sent >= a.ceiling }
 
-// exhaustedUntil returns the latest times among the allowances that are used up. The lock must be held.
-func (f *follower) exhaustedUntil() (resetAt, scoutAt time.Time) {
+// postpone wakes all waiting calls if their reset has moved well back, so that those that cannot wait
+// so long are refused at once. Waking them for every small step would cost more than it saves. The
+// lock must be held.
+func (f *follower) postpone(resetAt, now time.Time) {
+	if f.waiting > 1 && resetAt.Sub(now) > scoutPatience/2 && resetAt.Sub(f.postponedTo).Abs() > scoutPatience/2 {
+		close(f.postponed)
+		f.postponed, f.postponedTo = make(chan struct{}), resetAt
+	}
+}
+
+// exhaustedUntil returns the latest times among the allowances that hold calls back. The lock must be held.
+func (f *follower) exhaustedUntil(now time.Time) (resetAt, scoutAt time.Time) {
 	for _, a := range f.allowances {
-		if f.isExhausted(a) {
+		if f.isExhausted(a) && now.Before(a.scoutAt(f.maxWait)) {
 			resetAt, scoutAt = maxTime(resetAt, a.resetAt), maxTime(scoutAt, a.scoutAt(f.maxWait))
 		}
 	}
@@ -171,7 +191,7 @@ func (f *follower) exhaustedUntil() (resetAt, scoutAt time.Time) {
 func (f *follower) isHolding(now time.Time) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	_, scoutAt := f.exhaustedUntil()
+	_, scoutAt := f.exhaustedUntil(now)
 	return f.waiting > 0 || now.Before(scoutAt)
 }
 

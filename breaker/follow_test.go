@@ -214,6 +214,21 @@ func TestWaitForAResetRespectsTheCaller(t *testing.T) {
 	})
 }
 
+func TestCallInLineIsRefusedAsSoonAsTheResetIsKnown(t *testing.T) {
+	withRig(t, following, func(r *rig) {
+		r.answer(inTurn(after(100*ms, status(200, "RateLimit", `"a";r=0;t=30`)), ok))
+		var patient sync.WaitGroup
+		defer patient.Wait()
+		for range 2 {
+			patient.Go(func() { r.get(hostA) })
+			synctest.Wait()
+		}
+		got := r.getWithin(10 * time.Second)
+		r.wantLimited(got, 30*time.Second)
+		equal(t, "took", got.took, 100*ms)
+	})
+}
+
 func TestLongestOfSeveralHoldsStands(t *testing.T) {
 	withRig(t, following, func(r *rig) {
 		r.answer(inTurn(ok, after(ms, status(429, "Retry-After", "30")), after(2*ms, status(429, "Retry-After", "3")), ok))
