@@ -38,6 +38,7 @@ var suites = []suite{
 	{"outages", "a breaker's mistakes on simulated upstreams, in virtual time", breaker.Outages},
 	{"rules", "a rules file of 10 and of 1,000 rules", rules.Run},
 	{"redis", "the Redis store; needs redis-server", redis.Run},
+	{"redis-latency", "a decision's latency with Redis 1 to 20 ms away; needs redis-server", redis.Latency},
 	{"shedder", "the Shedder's Acquire and Release", overload.Speed},
 	{"scenarios", "overload in virtual time; about ten minutes", overload.Scenarios},
 	{"live", "overload on a real server", overload.Live},

@@ -42,8 +42,8 @@ type Config struct {
 	// MaxWait is the longest that a queued caller waits: 1 ms or more. The default is 10 seconds.
 	MaxWait time.Duration
 
-	// FailClosed refuses requests with ErrUnavailable while the Store is down. By default each process
-	// goes on enforcing the limits on its own, so N processes can then admit N times the rate.
+	// FailClosed refuses requests with ErrUnavailable when the Store does not answer in time. By default
+	// each process goes on with its share of the limits, and charges the Store afterwards.
 	FailClosed bool
 
 	// Observe is told of refusals, shadow refusals, and the Store going down and coming back. It is

@@ -12,8 +12,8 @@ import (
 var (
 	// ErrLimited matches every [*RefusedError].
 	ErrLimited = errors.New("sluice: limit exceeded")
-	// ErrUnavailable means that the [Store] could not answer, and [Config].FailClosed is set, the store
-	// is flooded with calls, or the call, such as Reset, has no meaning without it.
+	// ErrUnavailable means that the [Store] did not answer, and either [Config].FailClosed is set or the
+	// call, such as Reset, has no meaning without it.
 	ErrUnavailable = store.ErrUnavailable
 	// ErrNegativeCost means that a [Request] had a cost below 0.
 	ErrNegativeCost = errors.New("sluice: negative cost")

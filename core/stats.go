@@ -12,6 +12,12 @@ type Stats struct {
 	Evicted uint64
 	// Shared reports that the limiter has a Store, and StoreDown that it is in an outage.
 	Shared, StoreDown bool
+	// LocalDecisions counts the decisions that this process made alone, on its share of the limits, because
+	// the Store had not answered.
+	LocalDecisions uint64
+	// Processes is how many processes, this one included, were last seen to have a limiter of this name in
+	// the Store. It is 0 without a Store.
+	Processes int
 }
 
 // Stats returns the counters. To count the keys it walks the table, at most once a second and

@@ -104,6 +104,7 @@ func (s *stores) stats() Stats {
 	if !s.inMemory() {
 		shared := s.backend.Stats()
 		stats.Shared, stats.StoreDown, stats.Keys, stats.Evicted = true, shared.Down, shared.Keys, shared.Evicted
+		stats.LocalDecisions, stats.Processes = shared.LocalDecisions, shared.Processes
 	}
 	return stats
 }

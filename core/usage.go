@@ -20,8 +20,8 @@ type Usage struct {
 	ResetAfter, RefillAfter time.Duration
 	// Exceeded reports that this limit refused the request; for a shadow or a Peek, that it would have.
 	Exceeded bool
-	// Local reports that the figures are this process's own, because the Store did not answer. Remaining
-	// is then what is left of the process's share.
+	// Local reports that the Store did not answer, so the figures are this process's estimate: what it last
+	// saw, and what it has admitted since, on the guess that each other process has admitted as much.
 	Local bool
 }
 

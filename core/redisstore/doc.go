@@ -12,13 +12,13 @@
 // sent at once. A key that Redis has just refused is refused from a local copy of its state, and
 // asked about again within 250 ms.
 //
-// # Outages
+// # Without Redis
 //
 // No call waits for Redis longer than [Options].Timeout. Without an answer, the process decides from
-// its copy, or returns core.ErrUnavailable if the limiter has FailClosed set. Once Redis is seen to be
-// down, calls stop waiting for it until it is back. Each process is then on its own, so N processes
-// can admit N times the rate.
+// its copy, on its share of the limit, and charges Redis when that answers again. So the fleet admits
+// at most about twice the limit, and no usage is lost. A limiter with FailClosed set returns
+// core.ErrUnavailable instead.
 //
-// A flood is no outage. Calls beyond what a healthy Redis can answer in time get core.ErrUnavailable, and
-// time that the process spends waiting for a CPU does not count against Redis.
+// Processes count each other through Redis, on a timer, from when a Store gets its first limiter until
+// [Store.Close].
 package redisstore

@@ -37,7 +37,7 @@ func TestFormatVersion1(t *testing.T) {
 			limiter := core.MustNew(core.Config{Name: "api", Policy: v1Policy, Store: openVirtual(t, addr, 0)})
 			_, err := limiter.Acquire(ctx, core.Request{Key: key, Cost: 2})
 			must(t, err)
-			equal(t, "the keys", strings.Join(client.Keys(ctx, "*").Val(), " "), v1Key)
+			equal(t, "the keys", strings.Join(userKeys(t, client), " "), v1Key)
 			written := regexp.MustCompile(` [A-Z2-7]{13}:`).ReplaceAllString(client.Get(ctx, v1Key).Val(), " AAAAAAAAAAAAA:")
 			equal(t, "the value", written, v1Value)
 
@@ -80,7 +80,7 @@ func TestKeysExpireAfterTheirLastLimit(t *testing.T) {
 	ttl := func() time.Duration { return server.Admin.PTTL(t.Context(), v1Key).Val() }
 	fast := join(t, dial(server.Addr), patient, core.PerSecond(3).Burst(1))
 	eventually(t, "a key with a TTL", func() bool { return fast.try(key) == nil && ttl() > 0 })
-	eventually(t, "the key to expire", func() bool { return server.Admin.DBSize(t.Context()).Val() == 0 })
+	eventually(t, "the key to expire", func() bool { return len(userKeys(t, server.Admin)) == 0 })
 
 	must(t, join(t, dial(server.Addr), patient, core.FixedWindow(1, time.Hour)).try(key))
 	must(t, fast.try(key))

@@ -17,14 +17,20 @@ const (
 
 // A partition is the keys that share a hash tag.
 type partition struct {
-	prefix string
-	lane   *lane
+	prefix   string
+	routeKey string // is never written: see scriptCall
+	lane     *lane
 }
 
-// An address is where a user's key is kept: its Redis key, and the lane that leads there.
+func newPartition(prefix, tag string) partition {
+	prefix = fmt.Sprintf("%s:v%d:{%s}:", prefix, formatVersion, tag)
+	return partition{prefix: prefix, routeKey: prefix + "route"}
+}
+
+// An address is where a user's key is kept: its Redis key, and the partition that has it.
 type address struct {
-	key  string
-	lane *lane
+	key       string
+	partition *partition
 }
 
 // locate hashes the user's key, which may be a secret and of any length.
@@ -32,22 +38,22 @@ func (s *Store) locate(limiter, key string) address {
 	digest := sha256.Sum256([]byte(key))
 	p := s.partitions[int(binary.BigEndian.Uint16(digest[:]))%len(s.partitions)]
 	text := append(append(append(make([]byte, 0, 128), p.prefix...), limiter...), ':')
-	return address{string(base64.RawURLEncoding.AppendEncode(text, digest[:digestLen])), p.lane}
+	return address{string(base64.RawURLEncoding.AppendEncode(text, digest[:digestLen])), p}
 }
 
-// keyPrefixes returns what the keys of each partition start with. The slots are cut into equal ranges,
-// and each partition's tag is the first number that hashes to the middle third of its range. So
-// masters with equal runs of slots get as even a share as can be.
-func keyPrefixes(opts Options) []string {
-	prefixes := make([]string, opts.Partitions)
-	for tag, found := 0, 0; found < len(prefixes); tag++ {
-		third := slotOf(strconv.Itoa(tag)) * 3 * len(prefixes) / clusterSlots
-		if third%3 == 1 && prefixes[third/3] == "" {
-			prefixes[third/3] = fmt.Sprintf("%s:v%d:{%d}:", opts.Prefix, formatVersion, tag)
+// hashTags returns a tag for each partition. The slots are cut into equal ranges, and each partition's
+// tag is the first number that hashes to the middle third of its range. So masters with equal runs of
+// slots get as even a share as can be.
+func hashTags(partitions int) []string {
+	tags := make([]string, partitions)
+	for n, found := 0, 0; found < partitions; n++ {
+		tag := strconv.Itoa(n)
+		if third := slotOf(tag) * 3 * partitions / clusterSlots; third%3 == 1 && tags[third/3] == "" {
+			tags[third/3] = tag
 			found++
 		}
 	}
-	return prefixes
+	return tags
 }
 
 // slotOf is Redis Cluster's hash: CRC-16/XMODEM, which neither the standard library nor go-redis exports.

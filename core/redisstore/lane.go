@@ -1,175 +1,298 @@
 package redisstore
 
 import (
-	"cmp"
-	"context"
+	"errors"
 	"slices"
+	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/sluice/sluice/core/internal/memory"
 )
 
 const (
 	// maxBatch bounds how long one script call keeps Redis from its other clients.
 	maxBatch = 1024
+	// maxReports bounds the accounts in a batch, so that callers never wait behind a mass of renewals.
+	maxReports = 128
 	// linger is how long a goroutine waits for more work. A new one would have to grow its stack again.
 	linger = time.Second
 )
 
-// A lane carries requests to one server, a batch at a time. Those that come while a batch is away form
-// the next, so batches grow with the load and nothing waits for a timer. It also keeps each key's
-// requests in order, which leases rely on. An idle lane soon has no goroutine.
+var errTooManyPending = errors.New("more than Options.MaxPending calls are waiting for Redis")
+
+// A lane carries requests to one server, in batches. A request that cannot leave at once (see pace.go)
+// joins the next batch, so batches grow with the load. An idle lane soon has no goroutine.
+//
+// Batches in flight may overtake each other. That is harmless for takes, whose callers came at the same
+// moment and have no order. A request that states slots or reports an account needs its key to itself:
+// it waits until the batches that have the key have landed, and later requests for the key wait behind it.
 type lane struct {
-	store    *Store
-	probeKey string
-	wake     chan struct{}
-	failures int // batches in a row; only the lane's goroutine touches it
+	store      *Store
+	partitions []*partition
+	wake       chan struct{} // to a goroutine that lingers
+	due        dueAccounts
 
-	answering sync.Mutex // is held to deliver a batch or to time requests out, and taken before mu
+	// givingUp is held while requests that are in flight are given up, so that none of them is answered
+	// and recycled meanwhile. It is taken before mu.
+	givingUp sync.Mutex
 
-	mu      sync.Mutex
-	away    []*request // the batch that Redis has
-	pending []*request
-	running bool  // it has a goroutine
-	idle    bool  // which waits on wake
-	outage  error // while set, no request is taken
+	mu        sync.Mutex
+	pending   []*request // oldest first
+	blocked   int        // how many at the front of pending are known to wait for a batch to land
+	inFlight  []*batch
+	keys      map[memory.Key]keyUse // those of the batches in flight
+	idleNames []string              // for batch.flight
+	sent      int64                 // batches, ever
+	landed    int64
+	summoned  bool // a goroutine is on its way to send a batch
+	pace      pace
+	clock     redisClock
 
-	// For timeout.go.
-	watched    bool          // timeOut is due to run
-	stalled    bool          // a request has timed out since the last reply
-	timedOut   time.Duration // the deadline of the last request to time out
-	passedOver time.Duration // and of the last that a full batch had no room for
-	ownDelay   time.Duration // when timeOut last ran
+	watched bool // timeOut is due to run
+	stalled bool // a request has timed out since the last reply
+
+	recovery
 }
 
-// submit queues a request, or says why not. It also reports whether Redis is late with a reply.
-func (ln *lane) submit(r *request) (stalled bool, err error) {
+// keyUse says how the batches in flight have a key.
+type keyUse struct {
+	claims    int
+	exclusive bool
+	blockedAt int64 // a request for the key is blocked, if this is still lane.landed + 1
+}
+
+func newLane(s *Store, p pace) *lane {
+	return &lane{store: s, wake: make(chan struct{}), keys: map[memory.Key]keyUse{}, pace: p}
+}
+
+// submit queues a request, or says why not.
+func (ln *lane) submit(r *request) error {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
 	switch {
+	case ln.store.closed():
+		return errClosed
 	case ln.outage != nil:
-		return false, ln.outage
-	case len(ln.pending) >= ln.store.opts.MaxPending && r.verb != settle: // what is held must be given back
-		return false, errBacklog
+		return ln.outage
+	case len(ln.pending) >= ln.store.opts.MaxPending:
+		return errTooManyPending
+	case ln.stalled && r.verb == settle: // its caller may have waited out the timeout once already
+		return errTimeout
 	}
+	now := ln.store.now()
 	ln.pending = append(ln.pending, r)
-	ln.watch(r)
-	if !ln.running {
-		ln.running = true
-		go ln.run()
-	} else if ln.idle {
-		ln.idle = false
-		ln.wake <- struct{}{}
-	}
-	return ln.stalled, nil
+	ln.watch(r, now)
+	ln.summon(now)
+	return nil
 }
 
-// next returns the next batch, lingering for one. When there is none, the lane's goroutine must end.
-func (ln *lane) next(timer *time.Timer) (_ []*request, ok bool) {
+func (ln *lane) addDue(a *account) {
+	ln.due.add(a)
+	ln.nudge()
+}
+
+// nudge sends a batch if there is one to send, and it may go now.
+func (ln *lane) nudge() {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
-	if len(ln.pending) == 0 {
-		ln.away, ln.idle = nil, true
-		ln.mu.Unlock()
+	ln.summon(ln.store.now())
+}
+
+// summon is nudge with ln.mu held. The batch is put together only when its goroutine gets to run, so
+// that on a busy machine it takes more requests with it.
+func (ln *lane) summon(now time.Duration) {
+	if ln.summoned || !ln.maySend(now) {
+		return
+	}
+	ln.summoned = true
+	select {
+	case ln.wake <- struct{}{}:
+	default:
+		go ln.work()
+	}
+}
+
+// maySend reports whether a batch should leave now. It needs ln.mu.
+func (ln *lane) maySend(now time.Duration) bool {
+	callers := len(ln.pending) > ln.blocked
+	switch {
+	case ln.outage != nil || ln.store.stopped.Err() != nil:
+		return false
+	case len(ln.inFlight) < ln.pace.minFlights:
+		return callers || ln.due.count.Load() > 0
+	default:
+		return callers && ln.mayAddFlight(now)
+	}
+}
+
+func (ln *lane) work() {
+	timer := time.NewTimer(linger)
+	defer timer.Stop()
+	for {
+		for b := ln.next(true); b != nil; b = ln.next(false) {
+			ln.fly(b)
+		}
 		timer.Reset(linger)
 		select {
 		case <-ln.wake:
 		case <-timer.C:
-		case <-ln.store.open.Done():
-		}
-		ln.mu.Lock()
-		if ln.idle = false; len(ln.wake) > 0 {
-			<-ln.wake
-		}
-	}
-	batch, n := make([]*request, 0, min(len(ln.pending), maxBatch)), 0
-	for ; n < len(ln.pending) && len(batch) < maxBatch; n++ {
-		if r := ln.pending[n]; !r.needless.Load() {
-			batch = append(batch, r)
-		}
-	}
-	if ln.pending = slices.Delete(ln.pending, 0, n); len(ln.pending) > 0 {
-		ln.passedOver = ln.pending[len(ln.pending)-1].deadline
-	}
-	ln.away, ln.running = batch, n > 0
-	return batch, n > 0
-}
-
-func (ln *lane) run() {
-	timer := time.NewTimer(linger)
-	defer timer.Stop()
-	for batch, ok := ln.next(timer); ok; batch, ok = ln.next(timer) {
-		if runs := fold(batch); len(runs) > 0 && !ln.carry(runs) {
+			return
+		case <-ln.store.stopped.Done():
 			return
 		}
 	}
 }
 
-// carry sends one batch and hands out its replies. It reports whether this goroutine still runs the
-// lane: go-redis cannot be interrupted in a read, so when Redis stays silent, another takes over.
-func (ln *lane) carry(runs []*run) bool {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	var over atomic.Bool
-	sent := time.Now()
-	takeover := time.AfterFunc(ln.store.silence(), func() {
-		if ln.store.awaitReply(sent, ctx.Done()) || over.Swap(true) {
-			return
-		}
-		cancel()
-		for _, r := range runs {
-			fail(r.requests, errSilent)
-		}
-		ln.recover(errSilent)
-		ln.run()
-	})
-	ln.store.exchange(ctx, runs)
-	if takeover.Stop(); over.Swap(true) {
-		return false
+// next returns the batch that the goroutine is to send, or nil.
+func (ln *lane) next(summoned bool) *batch {
+	ln.mu.Lock()
+	now := ln.store.now()
+	if summoned {
+		ln.summoned = false
 	}
-	if failure := ln.deliver(runs); failure != nil {
-		ln.recover(failure)
+	if ln.summoned || !ln.maySend(now) {
+		ln.mu.Unlock()
+		return nil
+	}
+	b := new(batch)
+	requests := ln.board(b)
+	if len(requests) == 0 {
+		ln.mu.Unlock()
+		return nil
+	}
+	ln.depart(b, now)
+	ln.summon(now)
+	ln.mu.Unlock()
+	return b.load(fold(requests), ln.store.oneServer.Load())
+}
+
+// board takes the requests that can leave now, and claims their keys for the batch.
+func (ln *lane) board(b *batch) []*request {
+	var reports reports
+	room := min(len(ln.pending)-ln.blocked, maxBatch)
+	b.waiting, b.keys = make([]*request, 0, room), make([]keyClaim, 0, room)
+	end := ln.blocked
+	for ; end < len(ln.pending) && len(b.waiting)+len(reports.requests) < maxBatch; end++ {
+		r := ln.pending[end]
+		if r.left.Load() {
+			continue
+		}
+		due, use := ln.due.find(r.hash), ln.keys[r.hash]
+		if use.claims > 0 && (use.exclusive || use.blockedAt == ln.landed+1 || due != nil || r.statesSlots()) {
+			use.blockedAt = ln.landed + 1
+			ln.keys[r.hash], ln.pending[ln.blocked] = use, r
+			ln.blocked++
+			continue
+		}
+		if due != nil {
+			reports.add(due)
+		}
+		b.waiting, b.keys = append(b.waiting, r), append(b.keys, keyClaim{r.hash, r.statesSlots()})
+	}
+	ln.pending = slices.Delete(ln.pending, ln.blocked, end)
+	for ln.boardDue(&reports) && len(reports.requests)+len(b.waiting) == 0 {
+		continue // those accounts had nothing left to report, so try others
+	}
+
+	for _, r := range reports.requests {
+		b.keys = append(b.keys, keyClaim{r.hash, true})
+	}
+	for _, claim := range b.keys {
+		use := ln.keys[claim.key]
+		ln.keys[claim.key] = keyUse{use.claims + 1, use.exclusive || claim.exclusive, use.blockedAt}
+	}
+	if reports.requests == nil {
+		return b.waiting
+	}
+	return append(reports.requests, b.waiting...)
+}
+
+// boardDue adds some of the due accounts whose keys are free, and reports whether there were any.
+func (ln *lane) boardDue(reports *reports) (found bool) {
+	for _, a := range ln.due.some(maxReports) {
+		if ln.keys[a.key].claims == 0 && len(reports.requests) < maxBatch {
+			found = reports.add(a) || found
+		}
+	}
+	return found
+}
+
+// depart makes the batch one of those in flight.
+func (ln *lane) depart(b *batch, now time.Duration) {
+	if last := len(ln.idleNames) - 1; last >= 0 {
+		b.flight, ln.idleNames = ln.idleNames[last], ln.idleNames[:last]
 	} else {
+		b.flight = "receipt:" + ln.store.id + strconv.Itoa(len(ln.inFlight))
+	}
+	ln.sent++
+	b.number, b.sent, b.latestKnown = ln.sent, now, ln.clock.latestKnown(now)
+	ln.pace.sent(now, len(ln.inFlight))
+	ln.inFlight = append(ln.inFlight, b)
+}
+
+// fly sends the batch and lands it. go-redis cannot be interrupted in a read, so when Redis stays silent,
+// recovery begins beside it, and whichever learns the batch's fate first lands it.
+func (ln *lane) fly(b *batch) {
+	s := ln.store
+	watchdog := time.AfterFunc(s.silence(), func() {
+		if !s.await(b.sent, nil, b.landed.Load) {
+			ln.fail(b, s.silent)
+		}
+	})
+	replies, err := s.exchange(s.stopped, b)
+	watchdog.Stop()
+	if err != nil {
+		ln.fail(b, err)
+	} else {
+		ln.land(b, replies)
+	}
+}
+
+// land hands out the batch's replies and frees its keys, unless that has been done.
+func (ln *lane) land(b *batch, replies []reply) {
+	if b.landed.Swap(true) {
+		return
+	}
+	now, ranAt := ln.store.now(), replies[0].now
+	ln.givingUp.Lock()
+	ln.mu.Lock()
+	callers, overtakenAt := len(b.waiting), b.overtakenAt
+	b.waiting, ln.stalled = nil, false
+	for _, other := range ln.inFlight {
+		other.overtakenAt = max(other.overtakenAt, ranAt)
+	}
+	if replies[0].fate == ran {
+		ln.clock.observe(b, ranAt, now)
+	}
+	if !b.failed.Load() {
 		ln.failures = 0
-		ln.shed(time.Since(sent))
+		ln.pace.landed(now, now-b.sent, ln.sent == b.number && len(ln.inFlight) == 1 && len(ln.pending) == 0)
 	}
-	return true
-}
-
-func (ln *lane) deliver(runs []*run) (failure error) {
-	ln.answering.Lock()
-	defer ln.answering.Unlock()
-	ln.mu.Lock()
-	outdated := ln.timedOut > ln.away[len(ln.away)-1].deadline
-	ln.away, ln.stalled = nil, false // its requests are about to be recycled
 	ln.mu.Unlock()
-	for _, r := range runs {
-		failure = cmp.Or(failure, r.err)
-		r.deliver(outdated)
-	}
-	return failure
-}
+	ln.givingUp.Unlock()
 
-// halt turns away the pending requests, and all that come until resume.
-func (ln *lane) halt(cause error) {
-	ln.mu.Lock()
-	pending := ln.pending
-	ln.pending, ln.outage = nil, cause
-	ln.mu.Unlock()
-	fail(pending, cause)
-}
+	ln.store.health.countAnswered(callers)
+	deliver(b.runs, replies, overtakenAt)
 
-// resume takes requests again. Before them it tells Redis which slots are held, as that may have been
-// lost: for one batch of keys, so as not to hold them up. The others wait for their renewal.
-func (ln *lane) resume() {
-	var renewals []*request
-	for _, l := range ln.store.liveBackends() {
-		keys := l.leases.keys(ln)
-		renewals = append(renewals, l.leases.renewals(keys[:min(len(keys), maxBatch)])...)
-	}
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
-	if !ln.store.closed() {
-		ln.pending, ln.outage = append(renewals, ln.pending...), nil
+	for _, claim := range b.keys {
+		if use := ln.keys[claim.key]; use.claims > 1 {
+			use.claims--
+			ln.keys[claim.key] = use
+		} else {
+			delete(ln.keys, claim.key)
+		}
 	}
+	ln.inFlight = slices.DeleteFunc(ln.inFlight, func(other *batch) bool { return other == b })
+	ln.idleNames = append(ln.idleNames, b.flight)
+	ln.landed, ln.blocked = ln.landed+1, 0
+}
+
+// busy reports whether the lane is working and has something left to tell Redis.
+func (ln *lane) busy() bool {
+	ln.mu.Lock()
+	defer ln.mu.Unlock()
+	return ln.outage == nil && (len(ln.inFlight) > 0 || ln.due.count.Load() > 0)
 }

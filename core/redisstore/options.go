@@ -34,9 +34,8 @@ type Options struct {
 	// have the same. It is at most 1,024. The default is 16.
 	Partitions int
 
-	// MaxPending bounds the calls that wait for the same batches: those of one partition on a cluster,
-	// and of half the partitions elsewhere. A call beyond it fails with core.ErrUnavailable, with or
-	// without FailClosed, since admitting it would let a flood lift the shared limit. The default is 50,000.
+	// MaxPending bounds the calls that wait to be sent: to a single server, or for one partition of a
+	// cluster. A call beyond it goes on without Redis, as if it had timed out. The default is 50,000.
 	MaxPending int
 
 	// Logger gets one line when an outage begins and one when it ends. The default is slog's default.

@@ -48,6 +48,7 @@ func TestOutage(t *testing.T) {
 			equal(t, "admitted elsewhere", strict.burst(key, 3), 3)
 			must(t, r.try(key))
 			must(t, r.try("light"))
+			r.knowsOf(2)
 
 			must(t, fault.begin(server))
 			start := time.Now()
@@ -60,7 +61,7 @@ func TestOutage(t *testing.T) {
 			}
 			equal(t, "later calls do not wait", time.Since(start) < brisk.Timeout, true)
 			equal(t, "admitted of what was left", r.burst("light", 9), 3)
-			equal(t, "admitted of a newcomer", r.burst("newcomer", 9), 4)
+			equal(t, "admitted of a newcomer's half", r.burst("newcomer", 9), 2)
 			equal(t, "Peek", r.remaining("newcomer"), 0)
 			equal(t, "Reset fails", errors.Is(r.Reset(t.Context(), core.Request{Key: key}), core.ErrUnavailable), true)
 			equal(t, "FailClosed fails", errors.Is(strict.try("unseen"), core.ErrUnavailable), true)
@@ -69,7 +70,10 @@ func TestOutage(t *testing.T) {
 			r.reported(core.StoreDown, core.StoreUp)
 			r.refuses()
 			equal(t, "admitted once it is back", r.burst("later", 3), 3)
-			equal(t, "what others see", join(t, dial(server.Addr), patient, policy...).remaining("later"), 1)
+			other := join(t, dial(server.Addr), patient, policy...)
+			equal(t, "what others see", other.remaining("later"), 1)
+			other.comesTo("newcomer", 2)
+			other.comesTo("light", 0)
 		})
 	}
 }

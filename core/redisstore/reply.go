@@ -1,135 +1,151 @@
 package redisstore
 
 import (
+	"fmt"
 	"slices"
-
-	"github.com/sluice/sluice/core/internal/limits"
-	"github.com/sluice/sluice/core/internal/memory"
-	"github.com/sluice/sluice/core/internal/store"
+	"strconv"
+	"strings"
 )
 
-// copiedAt is the receipt of a call that Redis decided: the time of that on the local copy's clock.
-type copiedAt int64
+// This file reads the script's reply, which lua/batch.lua describes.
 
-// An outcome is what a run did to one limit.
-type outcome struct {
-	state
-	charged int // the first so many of the run's requests
+// A fate is what became of a run.
+type fate uint8
+
+const (
+	unknown  fate = iota // it may have run or not, and there is no way left to find out
+	neverRan             // and never will
+	ran
+	replayed // it ran earlier, and the reply has the key's present value
+)
+
+var fateWords = map[string]fate{"void": neverRan, "ran": ran, "replayed": replayed}
+
+// A reply is Redis's answer to one run.
+type reply struct {
+	fate          fate
+	now           int64  // Unix nanoseconds on Redis's clock
+	before, value string // the key's value before the run, and after
+	shortfalls    []int  // by how many each stateful limit's charges fell short of the run's; nil if by none
+	outdated      bool   // a batch that ran later has landed already
 }
 
-// deliver refreshes the local copy from the run's reply, and answers its requests. The reply is outdated
-// if later requests have been decided from the copy.
-func (r *run) deliver(outdated bool) {
-	if r.err != nil {
-		fail(r.requests, r.err)
-		return
+// read returns a reply for each run of the evaluations, or the first error among them.
+func (s *Store) read(done []*evaluation) (replies []reply, err error) {
+	for _, e := range done {
+		if replies, err = e.appendReplies(replies); err != nil {
+			err = withAdvice(err)
+			s.health.noteError(err)
+			return nil, err
+		}
 	}
-	outcomes, err := r.read(make([]outcome, 0, 4))
+	return replies, nil
+}
+
+// withAdvice adds to an ACL's refusal what is needed, since not every Redis says what it refused.
+func withAdvice(err error) error {
+	if text := err.Error(); strings.Contains(text, "NOPERM") || strings.Contains(text, "ACL") || strings.Contains(text, "user executing the script") {
+		return fmt.Errorf("%w (the ACL must allow EVALSHA, EVAL, TIME, MGET and SETEX, on the keys under Options.Prefix)", err)
+	}
+	return err
+}
+
+// isFull reports whether Redis refused a write for lack of memory. Before 7.0 it wraps a script's errors.
+func isFull(err error) bool { return strings.Contains(err.Error(), "OOM command not allowed") }
+
+func (e *evaluation) appendReplies(replies []reply) ([]reply, error) {
+	items, err := e.Slice()
 	if err != nil {
-		fail(r.requests, err)
-		return
+		return nil, err
 	}
-	receipt := any(r.copy(outcomes, outdated))
-	for turn, req := range r.requests {
-		req.finish(func() {
-			switch req.verb {
-			case take, look:
-				req.call.Receipt = receipt
-				r.answer(req, turn, outcomes)
-			case settle:
-				if req.clears && req.set.HasSemaphore {
-					req.backend.leases.drop(req.call, true)
-				}
-				if req.owed {
-					r.reread(req.call, outcomes)
-					req.settleDebt()
-				}
-			}
-		})
+	const header = 3
+	if want := header + 2*len(e.runs); len(items) != want {
+		return nil, fmt.Errorf("the script's reply has %d items, not %d", len(items), want)
 	}
-}
-
-// read appends one outcome for each limit of the set.
-func (r *run) read(outcomes []outcome) ([]outcome, error) {
-	charged := r.charged
-	for _, lim := range r.op.set.Limits {
-		o := outcome{state: state{limits.State{Until: r.now}, lim}}
-		if lim.Stateful() {
-			var err error
-			if o.state, err = readState(r.value, lim, r.now); err != nil {
-				return nil, err
-			}
-			times, _ := charged[0].(int64)
-			o.charged, charged = int(times), charged[1:]
+	in := replyItems{rest: items}
+	now, word := in.time(), in.text()
+	shortfalls := in.shortfalls(e.runs)
+	fate := fateWords[word]
+	if fate == unknown {
+		in.reject(word, "a batch's fate")
+	}
+	replies = slices.Grow(replies, len(e.runs))
+	for _, r := range e.runs {
+		next := reply{fate: fate, now: now, before: in.text(), value: in.text()}
+		if shortfalls != nil {
+			n := statefulLimits(r.op.set)
+			next.shortfalls, shortfalls = shortfalls[:n], shortfalls[n:]
 		}
-		outcomes = append(outcomes, o)
+		replies = append(replies, next)
 	}
-	return outcomes, nil
+	return replies, in.err
 }
 
-// copy keeps the states that Redis returned. An outdated reply must not lighten the copy.
-func (r *run) copy(outcomes []outcome, outdated bool) (at copiedAt) {
-	if r.op.verb == look {
-		return 0
+// replyItems reads the items of a reply in turn, and remembers the first that is of a wrong type.
+type replyItems struct {
+	rest []any
+	err  error
+}
+
+func (in *replyItems) next() (item any) {
+	item, in.rest = in.rest[0], in.rest[1:]
+	return item
+}
+
+func (in *replyItems) reject(item any, want string) {
+	if in.err == nil {
+		in.err = fmt.Errorf("the script's reply has a %T, %.40q, where %s belongs", item, fmt.Sprint(item), want)
 	}
-	first := r.requests[0]
-	first.mu.Lock()
-	key := memory.Key(first.call.KeyHash)
-	first.mu.Unlock()
-	for i := range outcomes {
-		if o := &outcomes[i]; o.limit.IsRate() {
-			at = copiedAt(first.backend.copy.Put(key, o.limit, &o.State, r.now, outdated))
+}
+
+func (in *replyItems) text() string {
+	item := in.next()
+	text, ok := item.(string)
+	if !ok {
+		in.reject(item, "text")
+	}
+	return text
+}
+
+// time reads microseconds, and returns nanoseconds. Redis turns a Lua number into an integer. Dragonfly
+// may leave it a double, which in RESP2 comes as text.
+func (in *replyItems) time() int64 {
+	var micros float64
+	item := in.next()
+	switch item := item.(type) {
+	case int64:
+		micros = float64(item)
+	case float64:
+		micros = item
+	case string:
+		micros, _ = strconv.ParseFloat(item, 64)
+	}
+	if micros >= 1 && micros < 1<<53 {
+		return int64(micros) * microsecond
+	}
+	in.reject(item, "the time")
+	return 0
+}
+
+// shortfalls reads pairs of a limit's place in the call and its shortfall. It returns a number for each
+// stateful limit of each run, or nil if there are no pairs.
+func (in *replyItems) shortfalls(runs []*run) []int {
+	text := in.text()
+	if text == "" {
+		return nil
+	}
+	places := 0
+	for _, r := range runs {
+		places += statefulLimits(r.op.set)
+	}
+	all := make([]int, places)
+	for f := (fields{rest: strings.TrimSpace(text)}); f.rest != ""; {
+		place, shortfall := f.number(), f.number()
+		if f.malformed || place < 1 || place > int64(places) {
+			in.reject(text, "a list of shortfalls")
+			return nil
 		}
+		all[place-1] = int(shortfall)
 	}
-	return at
-}
-
-// reread gives the call the results that the run left, and keeps which limits it was charged to.
-func (r *run) reread(call *store.Call, outcomes []outcome) {
-	call.At = r.now
-	for i, lim := range call.Set.Limits {
-		lim.FillResult(&call.Results[i], &outcomes[i].State, r.now)
-	}
-}
-
-// answer fills in the call of the run's turn-th request, as if each had been sent alone, in order.
-func (r *run) answer(req *request, turn int, outcomes []outcome) {
-	call := req.call
-	r.reread(call, outcomes)
-	call.Admitted = true
-	for i, lim := range call.Set.Limits {
-		o, result := &outcomes[i], &call.Results[i]
-		if turn < o.charged {
-			result.Wait = 0
-			lim.Rewind(result, int64(o.charged-turn-1), call.Cost)
-			continue
-		}
-		result.Wait = lim.Wait(&o.State, r.now, call.Cost, call.WaitBudget)
-		call.Admitted = call.Admitted && (result.Wait == 0 || lim.Shadow)
-	}
-	if req.verb == take {
-		// Redis has the last word, also on a value that the two sides read differently.
-		if i := slices.IndexFunc(outcomes, func(o outcome) bool {
-			return o.limit.Stateful() && !o.limit.Shadow && turn >= o.charged
-		}); i >= 0 && call.Admitted {
-			call.Admitted, call.Results[i].Wait = false, int64(recheckAfter)
-		}
-		req.backend.decided(req)
-	}
-}
-
-// decided follows up Redis's decision on a take.
-func (l *backend) decided(req *request) {
-	call := req.call
-	switch {
-	case req.owed:
-		req.settleDebt()
-	case !call.Admitted && call.Set.OpenCharges(call.Results) > 0: // a refund may come at any moment, so do not remember it
-	case !call.Admitted:
-		l.refusals.Take(shapedKey(call), refusalSet, 1, 0, memory.Charge, make([]limits.Result, 1))
-	case req.stage == waiting:
-		l.leases.hold(call)
-	default: // its caller was given an error, or refused from the copy
-		l.unattended(call, req.address, -call.Cost).post()
-	}
+	return all
 }

@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,47 +10,50 @@ import (
 	"github.com/sluice/sluice/core/internal/store"
 )
 
-// A request is one call on its way to Redis and back.
+// A request waits in its lane, flies in a batch, and lands. Its caller may leave at any point, with an
+// outcome from fallback.go or with its context's error:
+//
+//	                  pending ------------> in flight ----------> landed
+//	caller waiting       |                      |                    answered: it gets Redis's decision
+//	                     | Timeout, outage,     | Timeout, failure,
+//	                     | MaxPending, context  | context
+//	                     v                      v
+//	caller has left   dropped               in flight ----------> landed
+//	                                                                 reconciled with the key's account
+//
+// Every batch lands in the end: if its reply is lost, the lane asks Redis whether it ran (recovery.go).
+// Whatever a dropped or a reconciled request leaves in the account is reported by a request of its own,
+// which never has a caller.
+
+// A request is one op on one key, on its way to Redis and back.
 type request struct {
 	op
 	address
 	backend  *backend
+	hash     memory.Key    // stands for the key in this process
 	deadline time.Duration // on the Store's clock
-	clears   bool          // it tells Redis that the backend holds no slots
 
-	mu    sync.Mutex
-	call  *store.Call // gets the answer; once the caller has left, a stand-in for the caller's own
-	stage stage
-	done  chan error // gets the outcome when the stage ceases to be waiting
-	debt
-
-	// Its caller has gone, and it neither settles nor is owed. If it has been sent already, it is refunded.
-	needless atomic.Bool
+	mu       sync.Mutex
+	call     *store.Call  // gets the answer; nil once the caller has left
+	entered  *localCharge // what the key's account holds for the request, if anything
+	answered bool         // its caller is about to get Redis's answer, and can no longer leave
+	left     atomic.Bool  // its caller has left, or it never had one
+	done     chan error   // wakes the caller
 }
-
-// A stage says where a request's caller is.
-type stage uint8
-
-const (
-	waiting  stage = iota
-	answered       // and about to be woken
-	gone           // it has left without Redis's answer, or there never was one
-)
 
 // ask sends a request and waits for its answer, at most for the timeout. When Redis gives none, the
 // outcome is that of withoutRedis.
-func (l *backend) ask(ctx context.Context, o op, call *store.Call) (err error) {
-	s := l.store
+func (b *backend) ask(ctx context.Context, o op, call *store.Call) (err error) {
+	s := b.store
 	r, _ := s.requests.Get().(*request)
 	if r == nil {
 		r = &request{done: make(chan error, 1)}
 	}
-	r.op, r.address, r.backend, r.call, r.stage = o, s.locate(l.Name, call.Key), l, call, waiting
-	if stalled, cause := r.lane.submit(r); cause != nil {
+	o.holder, o.lease = b.holder, s.opts.Lease
+	r.op, r.address, r.backend, r.hash, r.call = o, s.locate(b.Name, call.Key), b, keyOf(call), call
+	if cause := r.partition.lane.submit(r); cause != nil {
 		defer s.recycle(r)
-		return l.withoutRedis(&r.op, call, cause, false)
-	} else if stalled && o.verb == settle { // its caller may have waited out the timeout once already
-		fail([]*request{r}, errTimeout)
+		return b.withoutRedis(r, cause)
 	}
 	select {
 	case err = <-r.done:
@@ -59,89 +61,71 @@ func (l *backend) ask(ctx context.Context, o op, call *store.Call) (err error) {
 		r.leave(ctx.Err)
 		err = <-r.done
 	}
-	if r.stage == answered { // any other is still in its lane's hands
+	if !r.left.Load() { // any other is still in its lane's hands
 		s.recycle(r)
 	}
 	return err
 }
 
 func (s *Store) recycle(r *request) {
-	r.op, r.backend, r.call = op{}, nil, nil
+	r.op, r.backend, r.call, r.entered, r.answered = op{}, nil, nil, nil, false
 	s.requests.Put(r)
+}
+
+// unattended returns a request about the account's key that nobody waits for.
+func (b *backend) unattended(o op, a *account) *request {
+	o.holder, o.lease = b.holder, b.store.opts.Lease
+	r := &request{op: o, address: a.address, backend: b, hash: a.key}
+	r.left.Store(true)
+	return r
 }
 
 // leave ends the caller's wait with the given outcome, unless it has ended.
 func (r *request) leave(outcome func() error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.stage != waiting {
+	if r.answered || r.left.Load() {
 		return
 	}
 	err := outcome()
-	if r.owed = r.verb == take && err == nil && r.call.Admitted; r.owed {
-		r.call.Receipt = r
-	}
-	r.stage = gone
-	r.needless.Store(!r.owed && r.verb != settle)
-	standIn := *r.call
-	standIn.Results = slices.Clone(standIn.Results)
-	r.call = &standIn
+	r.call = nil
+	r.left.Store(true)
 	r.done <- err
 }
 
-// fail decides the requests without Redis, which may yet act on them.
-func fail(requests []*request, cause error) {
+// giveUp has the callers of the requests go on without Redis.
+func giveUp(requests []*request, cause error) {
 	for _, r := range requests {
-		r.leave(func() error { return r.backend.withoutRedis(&r.op, r.call, cause, true) })
+		r.leave(func() error { return r.backend.withoutRedis(r, cause) })
 	}
 }
 
-// post sends a request that nobody waits for. If its lane is down, resume makes up for it.
-func (r *request) post() { _, _ = r.lane.submit(r) }
-
-// prepare readies the request to be sent now, and reports whether it still needs to be.
-func (r *request) prepare() bool {
+// claim reports whether the caller is still waiting, and if so keeps it from leaving.
+func (r *request) claim() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.owed {
-		r.verb, r.waitBudget = settle, 0
-	}
-	if r.verb == settle {
-		r.mark()
-	}
-	return !r.needless.Load()
+	r.answered = !r.left.Load()
+	return r.answered
 }
 
-// mark says what each limit is to be settled against. Slots are counted only now, when every earlier
-// request for the key has had its answer.
-func (r *request) mark() {
-	r.clears = true
+// statesSlots reports whether the request tells Redis how many slots are held. That number is right
+// only if no other batch in flight has the key.
+func (r *request) statesSlots() bool { return r.verb == settle && r.set.HasSemaphore }
+
+// countSlots adds to the request's marks how many slots of each semaphore are held now.
+func (r *request) countSlots() {
+	stripe := r.backend.accounts.lock(r.hash)
+	defer stripe.Unlock()
+	var counted marks
 	for i, lim := range r.set.Limits {
-		mark := int64(unmarked)
 		switch {
-		case lim.HoldsSlots():
-			mark = r.backend.copy.Held(memory.Key(r.call.KeyHash), lim)
-			r.clears = r.clears && mark == 0
-		case r.amount == 0 || r.call.Results[i].Wait > 0:
-		case r.amount > 0:
-			mark = 0 // only a refund needs to find the charge
+		case !lim.HoldsSlots():
+			counted = counted.with(r.marks.at(i))
+		case r.backend.store.closed():
+			counted = counted.with(0)
 		default:
-			mark = micros(r.call.At + r.call.Results[i].ResetAfter)
+			counted = counted.with(stripe.byKey[r.hash].held(lim))
 		}
-		r.marks = r.marks.with(mark)
 	}
-}
-
-// finish runs answer, and wakes the caller if there still is one.
-func (r *request) finish(answer func()) {
-	r.mu.Lock()
-	answer()
-	wake := r.stage == waiting
-	if wake {
-		r.stage = answered
-	}
-	r.mu.Unlock()
-	if wake {
-		r.done <- nil
-	}
+	r.marks = counted
 }

@@ -3,8 +3,10 @@ package redisstore_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -61,17 +63,29 @@ type replica struct {
 	t      *testing.T
 	client redis.UniversalClient
 	store  *redisstore.Store
-	log    lineCounter
+	log    logLines
 
 	mu     sync.Mutex
 	health []core.EventKind
 }
 
-type lineCounter struct{ atomic.Int32 }
+// A logLines is what a store has logged.
+type logLines struct {
+	mu    sync.Mutex
+	lines []string
+}
 
-func (c *lineCounter) Write(line []byte) (int, error) {
-	c.Add(1)
+func (l *logLines) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lines = append(l.lines, string(line))
 	return len(line), nil
+}
+
+func (l *logLines) all() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.lines)
 }
 
 func join(t *testing.T, client redis.UniversalClient, opts redisstore.Options, policy ...core.Limit) *replica {
@@ -109,8 +123,8 @@ func (r *replica) events() []core.EventKind {
 func (r *replica) reported(want ...core.EventKind) {
 	r.t.Helper()
 	eventually(r.t, "the events", func() bool { return len(r.events()) >= len(want) })
-	if got := r.events(); !slices.Equal(got, want) || int(r.log.Load()) != len(want) {
-		r.t.Fatalf("events %v and %d log lines, want %v", got, r.log.Load(), want)
+	if got := r.events(); !slices.Equal(got, want) || len(r.log.all()) != len(want) {
+		r.t.Fatalf("events %v and the log %q, want %v", got, r.log.all(), want)
 	}
 }
 
@@ -121,6 +135,12 @@ func (r *replica) noticesOutage() {
 		r.Allow(r.t.Context(), time.Now().String())
 		return r.Stats().StoreDown
 	})
+}
+
+// knowsOf waits until the replica has counted so many processes.
+func (r *replica) knowsOf(processes int) {
+	r.t.Helper()
+	eventually(r.t, "the processes to be counted", func() bool { return r.Stats().Processes == processes })
 }
 
 // burst makes the calls at once and returns how many are admitted.
@@ -171,25 +191,25 @@ func (r *replica) comesTo(key string, remaining int) {
 	eventually(r.t, "the right number to remain", func() bool { return r.remaining(key) == remaining })
 }
 
-// scriptCounter is a go-redis hook that counts calls of the script.
-type scriptCounter struct {
-	plainHook
-	atomic.Int64
-}
-
-func (c *scriptCounter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		if cmd.Name() == "evalsha" {
-			c.Add(1)
+// countScripts returns a count of the client's calls of the script for users' keys.
+func countScripts(client *redis.Client) *atomic.Int64 {
+	count := new(atomic.Int64)
+	client.AddHook(aroundScripts(func(ctx context.Context, cmds []redis.Cmder, send redis.ProcessPipelineHook) error {
+		for _, cmd := range cmds {
+			if cmd.Name() == "evalsha" && hasUserKey(cmd) {
+				count.Add(1)
+			}
 		}
-		return next(ctx, cmd)
-	}
+		return send(ctx, cmds)
+	}))
+	return count
 }
 
-type plainHook struct{}
+func hasUserKey(cmd redis.Cmder) bool {
+	return strings.Contains(fmt.Sprint(cmd.Args()[2:]...), "}:api:")
+}
 
-func (plainHook) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (plainHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
+// userKeys returns the keys of a server that hold usage.
+func userKeys(t tester, client *redis.Client) []string {
+	return client.Keys(t.Context(), "*}:api:*").Val()
 }

@@ -3,9 +3,12 @@ package redisstore
 import (
 	"context"
 	"embed"
-	"fmt"
+	"errors"
+	"io"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -14,7 +17,7 @@ import (
 var luaFiles embed.FS
 
 var (
-	scriptText = joinLua("prelude", "value", "bucket", "window", "semaphore", "batch")
+	scriptText = joinLua("prelude", "value", "bucket", "window", "semaphore", "receipt", "batch")
 	scriptHash = redis.NewScript(scriptText).Hash()
 )
 
@@ -30,52 +33,121 @@ func joinLua(names ...string) string {
 	return text.String()
 }
 
-// firstKeyPos is where the keys start in EVALSHA: after its name, the hash and their number.
-const firstKeyPos = 3
+const (
+	// firstKeyPos is where the keys start in EVALSHA: after its name, the hash and their number.
+	firstKeyPos = 3
+	// receiptsLast is how long a missing receipt proves that a batch never ran. It is a minute short of
+	// the TTL in lua/receipt.lua.
+	receiptsLast = 14 * time.Minute
+)
 
-// An evaluation is one call of the script.
+// A scriptCall is the runs that go in one call of the script.
+type scriptCall struct {
+	// partition's route key goes first, so that a proxy that ignores hash tags still sends all of a
+	// partition's calls to one server. It is nil in a call that must have just one key.
+	partition *partition
+	runs      []*run
+}
+
+// An evaluation is a scriptCall that has been sent.
 type evaluation struct {
 	*redis.Cmd
-	runs []*run
+	scriptCall
 }
 
-// NoRetry keeps go-redis from sending the call again when its reply is lost, which would charge twice.
+// NoRetry keeps go-redis from sending the call again by itself. It would wait too long in between, and a
+// call without a receipt would be charged twice.
 func (*evaluation) NoRetry() bool { return true }
 
-// exchange has Redis do the runs, and gives each its reply or an error.
-func (s *Store) exchange(ctx context.Context, runs []*run) {
-	done := s.evaluate(ctx, runs)
-	if err := done[0].Err(); redis.HasErrorPrefix(err, "TRYAGAIN") || redis.HasErrorPrefix(err, "CROSSSLOT") {
-		// The keys are not all in one place, as when their slot is moving. One key always is.
-		done = s.evaluate(ctx, slices.Collect(slices.Chunk(runs, 1))...)
+// exchange has Redis do the batch, and returns a reply for each run.
+func (s *Store) exchange(ctx context.Context, b *batch) ([]reply, error) {
+	done := s.evaluate(ctx, b, b.calls, b.number)
+	if keysApart(firstError(done)) && b.receipt.CompareAndSwap(receiptExpected, receiptOmitted) {
+		return s.read(s.evaluateApart(ctx, b, done))
 	}
-	for _, e := range done {
-		if err := e.shareReply(); err != nil {
-			for _, r := range e.runs {
-				r.err = err
-			}
-		}
-	}
+	return s.read(s.outlastDeadConnections(ctx, b, done, b.number))
 }
 
-// evaluate calls the script once for each group of runs.
-func (s *Store) evaluate(ctx context.Context, groups ...[]*run) []*evaluation {
-	all := make([]*evaluation, len(groups))
-	for i, runs := range groups {
-		all[i] = &evaluation{runs: runs}
+// inquire returns what became of a batch that got no reply. If it has not run yet, it never will.
+func (s *Store) inquire(ctx context.Context, b *batch) ([]reply, error) {
+	b.receipt.CompareAndSwap(receiptExpected, receiptAsked)
+	if b.receipt.Load() == receiptAsked && s.now()-b.sent < receiptsLast {
+		done := s.outlastDeadConnections(ctx, b, s.evaluate(ctx, b, b.calls, -b.number), -b.number)
+		if !keysApart(firstError(done)) {
+			return s.read(done)
+		}
 	}
-	s.send(ctx, all, "evalsha", scriptHash)
-	unknown := slices.DeleteFunc(slices.Clone(all), func(e *evaluation) bool { return !redis.HasErrorPrefix(e.Err(), "NOSCRIPT") })
-	if len(unknown) > 0 {
-		s.send(ctx, unknown, "eval", scriptText)
+	return make([]reply, len(b.runs)), nil
+}
+
+// keysApart reports whether Redis refused a call because its keys are not all in one place, as when
+// their slot is moving.
+func keysApart(err error) bool {
+	return redis.HasErrorPrefix(err, "TRYAGAIN") || redis.HasErrorPrefix(err, "CROSSSLOT")
+}
+
+// evaluateApart replaces each call whose keys are apart with one for each run. One key is always in one place.
+func (s *Store) evaluateApart(ctx context.Context, b *batch, done []*evaluation) (all []*evaluation) {
+	for _, e := range done {
+		if !keysApart(e.Err()) {
+			all = append(all, e)
+			continue
+		}
+		var lone []scriptCall
+		for runs := range slices.Chunk(e.runs, 1) {
+			lone = append(lone, scriptCall{runs: runs})
+		}
+		all = append(all, s.evaluate(ctx, b, lone, 0)...)
+	}
+	return all
+}
+
+// outlastDeadConnections sends the batch again for as long as it meets connections that the other end
+// has closed, which the batch's receipt makes safe. go-redis looks for those before it writes, but
+// not under TLS, so every idle connection of its pool may have to fail once.
+func (s *Store) outlastDeadConnections(ctx context.Context, b *batch, done []*evaluation, number int64) []*evaluation {
+	if !connectionClosed(firstError(done)) {
+		return done
+	}
+	for tries := s.client.PoolStats().IdleConns + 1; tries > 0 && connectionClosed(firstError(done)) && !b.landed.Load(); tries-- {
+		done = s.evaluate(ctx, b, b.calls, number)
+	}
+	return done
+}
+
+func connectionClosed(err error) bool {
+	return err != nil && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE))
+}
+
+func firstError(done []*evaluation) error {
+	for _, e := range done {
+		if err := e.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// evaluate makes the calls, loading the script where need be. number is as in lua/receipt.lua.
+func (s *Store) evaluate(ctx context.Context, b *batch, calls []scriptCall, number int64) []*evaluation {
+	all := make([]*evaluation, len(calls))
+	for i, call := range calls {
+		all[i] = &evaluation{scriptCall: call}
+	}
+	s.send(ctx, all, func(c scriptCall) []any { return c.arguments("evalsha", scriptHash, b, number) })
+	if firstError(all) == nil {
+		return all
+	}
+	if unknown := slices.DeleteFunc(slices.Clone(all), func(e *evaluation) bool { return !redis.HasErrorPrefix(e.Err(), "NOSCRIPT") }); len(unknown) > 0 {
+		s.send(ctx, unknown, func(c scriptCall) []any { return c.arguments("eval", scriptText, b, number) })
 	}
 	return all
 }
 
 // send leaves each outcome in its evaluation.
-func (s *Store) send(ctx context.Context, all []*evaluation, command, script string) {
+func (s *Store) send(ctx context.Context, all []*evaluation, arguments func(scriptCall) []any) {
 	for _, e := range all {
-		e.Cmd = redis.NewCmd(ctx, s.arguments(command, script, e.runs)...)
+		e.Cmd = redis.NewCmd(ctx, arguments(e.scriptCall)...)
 		e.SetFirstKeyPos(firstKeyPos)
 	}
 	if len(all) == 1 {
@@ -86,45 +158,32 @@ func (s *Store) send(ctx context.Context, all []*evaluation, command, script str
 	for _, e := range all {
 		_ = pipe.Process(ctx, e)
 	}
-	_, _ = pipe.Exec(ctx)
+	if _, err := pipe.Exec(ctx); err != nil && firstError(all) == nil {
+		all[0].SetErr(err)
+	}
 }
 
-// arguments lists the runs' keys, and then one op for each stretch of runs that differ only in key.
-func (s *Store) arguments(command, script string, runs []*run) []any {
-	args := append(make([]any, 0, firstKeyPos+len(runs)+2), command, script, len(runs))
-	for _, r := range runs {
+// arguments returns the command that lua/batch.lua describes.
+func (c scriptCall) arguments(command, script string, b *batch, number int64) []any {
+	args := append(make([]any, 0, firstKeyPos+len(c.runs)+7), command, script, nil)
+	if c.partition != nil {
+		args = append(args, c.partition.routeKey)
+	}
+	if number != 0 {
+		args = append(args, c.partition.prefix+b.flight)
+	}
+	leadingKeys := len(args) - firstKeyPos
+	for _, r := range c.runs {
 		args = append(args, r.key)
 	}
-	for len(runs) > 0 {
+	args[firstKeyPos-1] = leadingKeys + len(c.runs)
+	args = append(args, leadingKeys, number, b.latestKnown/microsecond)
+	for runs := c.runs; len(runs) > 0; {
 		first, keys := runs[0], 1
 		for keys < len(runs) && runs[keys].op == first.op && len(runs[keys].requests) == len(first.requests) {
 			keys++
 		}
-		args, runs = append(args, first.op.encode(keys, len(first.requests), s.opts.Lease)), runs[keys:]
+		args, runs = append(args, first.op.encode(keys, len(first.requests))), runs[keys:]
 	}
 	return args
-}
-
-// shareReply gives each run its part of the reply, which lua/batch.lua describes.
-func (e *evaluation) shareReply() error {
-	reply, err := e.Slice()
-	if err != nil {
-		return err
-	}
-	want := 1
-	for _, r := range e.runs {
-		want += 1 + width(r.op.set)
-	}
-	if len(reply) != want {
-		return fmt.Errorf("the script's reply has %d items, not %d", len(reply), want)
-	}
-	now, _ := reply[0].(int64)
-	reply = reply[1:]
-	for _, r := range e.runs {
-		end := 1 + width(r.op.set)
-		r.now, r.charged = now*microsecond, reply[1:end]
-		r.value, _ = reply[0].(string)
-		reply = reply[end:]
-	}
-	return nil
 }

@@ -33,8 +33,8 @@ func TestEveryKindInRealTime(t *testing.T) {
 func TestEachCallOfABatchGetsItsOwnAnswer(t *testing.T) {
 	t.Parallel()
 	const n, calls = 150, 200
-	client, scripts := dial(redistest.Must(t, redistest.StartAny).Addr), new(scriptCounter)
-	client.AddHook(scripts)
+	client := dial(redistest.Must(t, redistest.StartAny).Addr)
+	scripts := countScripts(client)
 	r := join(t, client, patient, core.PerHour(1).Burst(n), core.FixedWindow(n, time.Hour),
 		core.SlidingWindow(n, time.Hour), core.Semaphore(n), core.FixedWindow(n/2, time.Hour).Shadow())
 	answers := make(chan int, calls)
@@ -145,8 +145,8 @@ func TestAcrossReplicasInVirtualTime(t *testing.T) {
 }
 
 func TestPoliciesWithNoStateNeedNoRedis(t *testing.T) {
-	client, scripts := dial(redistest.Must(t, redistest.StartMini).Addr), new(scriptCounter)
-	client.AddHook(scripts)
+	client := dial(redistest.Must(t, redistest.StartMini).Addr)
+	scripts := countScripts(client)
 	r := join(t, client, patient, core.Unlimited())
 	must(t, r.try(key))
 	must(t, r.Update(core.Policy{core.Blocked()}, nil))

@@ -2,8 +2,7 @@ package redisstore_test
 
 import (
 	"context"
-	"errors"
-	"strconv"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -35,10 +34,11 @@ func TestABusyServerIsNoOutage(t *testing.T) {
 	t.Parallel()
 	r, other := slowly(t, 0.5, core.FixedWindow(1000, time.Hour))
 	equal(t, "admitted elsewhere", other.burst(key, 100), 100)
-	equal(t, "admitted", r.burst(key, 800), 800)
-	other.comesTo(key, 100)
-	r.comesTo(key, 100)
-	equal(t, "admitted of the rest", r.burst(key, 800), 100)
+	equal(t, "admitted within its share", r.burst(key, 400), 400)
+	other.comesTo(key, 500)
+	admitted := r.burst(key, 800)
+	equal(t, "admitted of the rest: from its share to all", admitted >= 250 && admitted <= 500, true)
+	other.comesTo(key, 500-admitted)
 	r.reported()
 }
 
@@ -84,24 +84,43 @@ func TestACallAdmittedFromTheCopyIsChargedAndRefundedOnRedis(t *testing.T) {
 }
 
 // More calls come at once than Redis can be asked about in time, for keys that the copy has never seen.
-func TestAFloodIsNotDecidedFromTheCopy(t *testing.T) {
-	const calls, inFlight = 30_000, 2 * 1024
-	r, other := slowly(t, 0.1, core.FixedWindow(1, time.Hour))
-	var admitted, unavailable atomic.Int64
-	var wg sync.WaitGroup
-	for i := range calls {
-		wg.Go(func() {
-			if err := r.try(strconv.Itoa(i)); err == nil {
-				admitted.Add(1)
-			} else if errors.Is(err, core.ErrUnavailable) {
-				unavailable.Add(1)
+func TestAFloodPassesAndIsCharged(t *testing.T) {
+	const calls = 10_000
+	server := redistest.Must(t, redistest.Start)
+	proxy := proxyTo(t, server)
+	proxy.Delay(20 * time.Millisecond)
+	r := join(t, dial(proxy.Addr), redisstore.Options{}, core.FixedWindow(1, time.Hour))
+	r.burstOnMany(calls, 1, 1)
+	eventually(t, "every key to be charged", func() bool { return len(userKeys(t, server.Admin)) == calls })
+}
+
+// The process is so short of CPU that it sees replies long after the timeout. That is not Redis's fault.
+func TestAStarvedProcessKeepsTheSharedLimit(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	server := redistest.Must(t, redistest.Start)
+	r := join(t, dial(server.Addr), redisstore.Options{}, core.FixedWindow(100, time.Hour))
+	eventually(t, "a connection", func() bool { return !r.acquire("warm-up").Usage().Local })
+	var stop atomic.Bool
+	var hogs sync.WaitGroup
+	for range 12 { // each keeps the CPU for 10 ms or more at a turn
+		hogs.Go(func() {
+			for !stop.Load() {
+				continue
 			}
 		})
 	}
-	wg.Wait()
-	equal(t, "calls accounted for", admitted.Load()+unavailable.Load(), calls)
-	equal(t, "what Redis has not seen is at most what was in flight", admitted.Load()-other.client.DBSize(t.Context()).Val() <= inFlight, true)
-	r.reported()
+	start, local := time.Now(), 0
+	const calls = 4
+	for range calls {
+		if r.acquire(key).Usage().Local {
+			local++
+		}
+	}
+	took := time.Since(start) / calls
+	stop.Store(true)
+	hogs.Wait()
+	equal(t, "a call took longer than the timeout", took > 100*time.Millisecond, true)
+	equal(t, "most calls were decided by Redis", local < calls/2, true)
 }
 
 func TestACancelledCallReturnsAtOnceAndIsRefunded(t *testing.T) {
@@ -126,24 +145,20 @@ func TestWaitingCallsAreBounded(t *testing.T) {
 	t.Parallel()
 	const bound, calls = 10, 100
 	server := redistest.Must(t, redistest.Start)
-	r := join(t, dial(server.Addr), redisstore.Options{Timeout: patient.Timeout, MaxPending: bound}, core.PerHour(1).Burst(calls))
+	r := join(t, dial(server.Addr), redisstore.Options{Timeout: patient.Timeout, MaxPending: bound}, core.PerHour(1).Burst(2*calls))
 	must(t, server.Freeze())
 	errs := make(chan error, calls)
 	for range calls {
 		go func() { errs <- r.try(key) }()
 	}
-	// At most one batch is away, and one waits.
-	for range calls - 2*bound {
-		equal(t, "a call is turned away", errors.Is(<-errs, core.ErrUnavailable), true)
+	// At most two batches are in flight, and one waits. The other calls go on without Redis.
+	for range calls - 3*bound {
+		must(t, <-errs)
 	}
 	must(t, server.Thaw())
-	admitted := 0
-	for range 2 * bound {
-		if <-errs == nil {
-			admitted++
-		}
+	for range 3 * bound {
+		must(t, <-errs)
 	}
-	equal(t, "the waiting calls are served", admitted >= bound, true)
-	equal(t, "remaining", r.remaining(key), calls-admitted)
-	r.reported()
+	equal(t, "calls decided locally", r.Stats().LocalDecisions >= calls-3*bound, true)
+	join(t, dial(server.Addr), patient, core.PerHour(1).Burst(2*calls)).comesTo(key, calls)
 }

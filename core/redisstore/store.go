@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 	"weak"
 
@@ -14,8 +16,13 @@ import (
 	"github.com/sluice/sluice/core/internal/store"
 )
 
-// singleServerLanes lets Redis work on one batch while this process deals with another.
-const singleServerLanes = 2
+const (
+	// maxFlights is enough batches in flight for a request to wait 3% of a round trip for the next.
+	maxFlights = 32
+
+	closeTimeout = 2 * time.Second
+	closePoll    = time.Millisecond
+)
 
 var errClosed = errors.New("the Store is closed")
 
@@ -24,20 +31,26 @@ var errClosed = errors.New("the Store is closed")
 type Store struct {
 	client     redis.UniversalClient
 	opts       Options
+	id         string
 	epoch      time.Time
-	partitions []partition
+	silent     error // the cause of a failure that was only a silence
+	partitions []*partition
+	lanes      []*lane
+	oneServer  atomic.Bool // see survey.go
+	census     census
 	health     health
 	requests   sync.Pool // of *request
 
-	open  context.Context // done once the Store is closed
-	close context.CancelFunc
+	closing atomic.Bool     // Close has been called, and no more requests are taken
+	stopped context.Context // done once Close has told Redis what it can
+	stop    context.CancelFunc
 
 	mu       sync.Mutex
 	backends []weak.Pointer[backend] // weak, since limiters are dropped without a word
 }
 
-// New returns a Store that uses the client, whose options need no change. It does not connect, so a
-// process can start while Redis is down. It panics on a nil client or a bad option, naming it.
+// New returns a Store that uses the client, whose options need no change. It does not wait for Redis,
+// so a process can start while Redis is down. It panics on a nil client or a bad option, naming it.
 func New(client redis.UniversalClient, opts Options) *Store {
 	if client == nil {
 		panic("sluice: redisstore.New: the client is nil")
@@ -46,19 +59,40 @@ func New(client redis.UniversalClient, opts Options) *Store {
 	if err := opts.validate(); err != nil {
 		panic(fmt.Errorf("sluice: redisstore.%w", err))
 	}
-	s := &Store{client: client, opts: opts, epoch: time.Now()}
-	s.open, s.close = context.WithCancel(context.Background())
-
-	// A single server takes any keys in one script. Elsewhere they must share a hash tag.
-	_, single := client.(*redis.Client)
-	for i, prefix := range keyPrefixes(opts) {
-		ln := &lane{store: s, probeKey: prefix + "probe", wake: make(chan struct{}, 1)}
-		if single && i >= singleServerLanes {
-			ln = s.partitions[i%singleServerLanes].lane
+	s := &Store{client: client, opts: opts, id: newID(), epoch: time.Now(), silent: errors.New("no reply from Redis")}
+	s.stopped, s.stop = context.WithCancel(context.Background())
+	s.health.store = s
+	s.census = census{
+		store: s, partition: newPartition(opts.Prefix, censusTag), holder: strconv.Itoa(opts.Partitions) + "x" + s.id,
+		warned: map[string]bool{},
+	}
+	single, oneAddress := client.(*redis.Client)
+	if oneAddress {
+		s.silent = fmt.Errorf("no reply from Redis at %s", single.Options().Addr)
+	}
+	for i, tag := range hashTags(opts.Partitions) {
+		if i == 0 || !oneAddress {
+			s.lanes = append(s.lanes, newLane(s, paceFor(client)))
 		}
-		s.partitions = append(s.partitions, partition{prefix, ln})
+		p := new(newPartition(opts.Prefix, tag))
+		p.lane = s.lanes[len(s.lanes)-1]
+		s.partitions, p.lane.partitions = append(s.partitions, p), append(p.lane.partitions, p)
 	}
 	return s
+}
+
+// paceFor gives a lane its part of the client's connections, and leaves some for the client's other
+// users. A single server has one lane, with two batches at least: Redis works on one while this process
+// deals with the other. A cluster's master has several lanes.
+func paceFor(client redis.UniversalClient) pace {
+	switch client := client.(type) {
+	case *redis.Client:
+		return pace{minFlights: 2, maxFlights: min(client.Options().PoolSize*3/4, maxFlights)}
+	case *redis.ClusterClient:
+		return pace{minFlights: 1, maxFlights: min(client.Options().PoolSize/4, maxFlights)}
+	default:
+		return pace{minFlights: 1}
+	}
 }
 
 // Open is for core.New alone.
@@ -66,35 +100,65 @@ func (s *Store) Open(binding store.Binding) (store.Backend, error) {
 	if s == nil {
 		return nil, errors.New("the *redisstore.Store is nil; leave the field unset to keep limits in memory")
 	}
-	l := newBackend(s, binding)
+	b := newBackend(s, binding)
+	for _, other := range s.liveBackends() {
+		if other.Name == b.Name { // as after a reload, which may come during an outage
+			b.fleet.observe(other.fleet.size(), s.now())
+		}
+	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.backends = slices.DeleteFunc(s.backends, func(p weak.Pointer[backend]) bool { return p.Value() == nil })
-	s.backends = append(s.backends, weak.Make(l))
-	return l, nil
+	s.backends = append(s.backends, weak.Make(b))
+	s.mu.Unlock()
+	s.census.hurry()
+	return b, nil
 }
 
 func (s *Store) liveBackends() (live []*backend) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range s.backends {
-		if l := p.Value(); l != nil {
-			live = append(live, l)
+		if b := p.Value(); b != nil {
+			live = append(live, b)
 		}
 	}
 	return live
 }
 
-// Close stops the Store's work and leaves the client open. Its limiters go on as in an outage, and
-// slots that are still held run out with their lease. The error is always nil.
+// Close frees the slots that the Store's limiters hold, and charges what they admitted without Redis. It
+// waits up to two seconds for that, and logs what is lost. Call it before closing the client, which it
+// leaves open. The limiters go on as in an outage. The error is always nil.
 func (s *Store) Close() error {
-	s.close()
-	for _, p := range s.partitions {
-		p.lane.halt(errClosed)
+	if s.closing.Swap(true) {
+		return nil
+	}
+	backends := s.liveBackends()
+	for _, b := range backends {
+		b.accounts.markAllDue(nil)
+	}
+	var leaving atomic.Bool
+	if !s.health.isDown() {
+		leaving.Store(true)
+		go func() {
+			s.census.leave()
+			leaving.Store(false)
+		}()
+	}
+	for end := s.now() + closeTimeout; s.now() < end && (leaving.Load() || slices.ContainsFunc(s.lanes, (*lane).busy)); {
+		time.Sleep(closePoll)
+	}
+	s.stop()
+	for _, ln := range s.lanes {
+		ln.halt(errClosed)
+	}
+	for _, b := range backends {
+		if keys := b.accounts.owing(); keys > 0 {
+			s.log().Warn("sluice: the Store was closed before Redis heard of all that was admitted", "limiter", b.Name, "keys", keys)
+		}
 	}
 	return nil
 }
 
 func (s *Store) now() time.Duration { return time.Since(s.epoch) }
 
-func (s *Store) closed() bool { return s.open.Err() != nil }
+func (s *Store) closed() bool { return s.closing.Load() }

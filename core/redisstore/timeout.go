@@ -8,20 +8,18 @@ import (
 	"time"
 )
 
-// A lane times its requests out itself, oldest first. So those that are decided from the local copy
-// all come before those that Redis still decides, and Redis counts the first in deciding the rest.
-// With a timer for each caller, the copy and Redis could both hand out the same remainder.
-//
-// Only Redis's slowness leads to the copy. A flood must not lift the shared limit, so time that the
-// process spends waiting for a CPU does not count, and calls that Redis is too busy to reach fail.
+// A lane times its requests out with one timer, which costs less than one for each caller. Time that
+// the process spends waiting for a CPU does not count: otherwise an overloaded server would lose the
+// shared limit just when it needs it.
 
-// timeoutSteps is how finely the timeout is kept: a request may be timed out one step early.
-const timeoutSteps = 100
-
-var (
-	errTimeout = errors.New("no reply from Redis within Options.Timeout")
-	errBacklog = errors.New("too many calls are waiting for Redis")
+const (
+	// timeoutSteps is how finely the timeout is kept: a request may be timed out one step early.
+	timeoutSteps = 100
+	// grace is how long after the timeout a reply may come before its batch counts as failed.
+	grace = 200 * time.Millisecond
 )
+
+var errTimeout = errors.New("no reply from Redis within Options.Timeout")
 
 // ownDelay returns how much later this process may see a reply because it is short of CPU. A call needs
 // up to two round trips, and each takes two turns in the scheduler's queue.
@@ -33,63 +31,61 @@ func ownDelay() time.Duration {
 }
 
 // watch sees to it that a request that has just joined the lane is timed out. It needs ln.mu.
-func (ln *lane) watch(r *request) {
-	r.deadline = ln.store.now() + ln.store.opts.Timeout
+func (ln *lane) watch(r *request, now time.Duration) {
+	r.deadline = now + ln.store.opts.Timeout
 	if !ln.watched {
 		ln.watched = true
 		time.AfterFunc(ln.store.opts.Timeout, ln.timeOut)
 	}
 }
 
-// timeOut fails the requests that are due, and runs again when the next is.
+// timeOut gives up the requests that are due, and runs again when the next is.
 func (ln *lane) timeOut() {
 	timeout, delay := ln.store.opts.Timeout, ownDelay()
-	ln.answering.Lock()
-	defer ln.answering.Unlock()
+	ln.givingUp.Lock()
+	defer ln.givingUp.Unlock()
 	now := ln.store.now() - delay
 
+	var due []*request
+	next, more := now+timeout, false
+	// cutDue moves the requests that are due to due, and returns how many there were.
+	cutDue := func(requests []*request) int {
+		n := sort.Search(len(requests), func(i int) bool { return requests[i].deadline > now+timeout/timeoutSteps })
+		if due = append(due, requests[:n]...); n < len(requests) {
+			next, more = min(next, requests[n].deadline), true
+		}
+		return n
+	}
 	ln.mu.Lock()
-	upTo := now + timeout/timeoutSteps
-	sent, nextSent := between(ln.away, ln.timedOut, upTo)
-	unsent, next := between(ln.pending, ln.timedOut, upTo)
-	passedOver := countDue(unsent, ln.passedOver)
-	if due := slices.Concat(sent, unsent); len(due) > 0 {
-		ln.timedOut, ln.stalled = due[len(due)-1].deadline, true
+	for _, b := range ln.inFlight {
+		b.waiting = b.waiting[cutDue(b.waiting):]
 	}
-	if nextSent != nil {
-		next = nextSent
-	}
-	if ln.ownDelay, ln.watched = delay, next != nil; ln.watched {
-		time.AfterFunc(min(next.deadline-now, timeout), ln.timeOut)
+	dropped := cutDue(ln.pending)
+	ln.pending, ln.blocked = slices.Delete(ln.pending, 0, dropped), max(ln.blocked-dropped, 0)
+	ln.stalled = ln.stalled || len(due) > 0
+	if ln.watched = more; more {
+		time.AfterFunc(next-now, ln.timeOut)
 	}
 	ln.mu.Unlock()
-
-	fail(sent, errTimeout)
-	fail(unsent[:passedOver], errBacklog)
-	fail(unsent[passedOver:], errTimeout)
+	giveUp(due, errTimeout)
 }
 
-// shed fails the requests that a full batch has passed over, if the next cannot be back in time for them.
-// Otherwise, under a lasting flood, every request would be sent just as it times out.
-func (ln *lane) shed(roundTrip time.Duration) {
-	ln.mu.Lock()
-	hopeless, _ := between(ln.pending, 0, min(ln.passedOver, ln.store.now()-ln.ownDelay+2*roundTrip))
-	ln.mu.Unlock()
-	fail(hopeless, errBacklog)
-}
+// silence returns how long Redis may take over a reply before that counts as a failure.
+func (s *Store) silence() time.Duration { return s.opts.Timeout + grace }
 
-// between returns a copy of the requests whose deadlines are after from and up to upTo, and the one
-// that follows them, if any.
-func between(requests []*request, from, upTo time.Duration) (due []*request, next *request) {
-	requests = requests[countDue(requests, from):]
-	n := countDue(requests, upTo)
-	if n < len(requests) {
-		next = requests[n]
+// await reports whether a call that was sent at the given time is over before Redis has been silent for
+// too long. If wake is not nil, it is closed when the call is over.
+func (s *Store) await(sent time.Duration, wake <-chan struct{}, over func() bool) bool {
+	for wait := sent + s.silence() - s.now(); ; {
+		select {
+		case <-wake:
+			return true
+		case <-s.stopped.Done():
+			return false
+		case <-time.After(wait):
+		}
+		if wait = sent + s.silence() + ownDelay() - s.now(); wait <= 0 || over() {
+			return over()
+		}
 	}
-	return slices.Clone(requests[:n]), next
-}
-
-// countDue returns how many of the requests, which are in order of deadline, are due by then.
-func countDue(requests []*request, then time.Duration) int {
-	return sort.Search(len(requests), func(i int) bool { return requests[i].deadline > then })
 }

@@ -38,7 +38,7 @@ func TestClusterEnforcesAWholePolicyOnEveryNode(t *testing.T) {
 	must(t, b.Update(core.Policy{core.PerHour(5), core.FixedWindow(9, time.Hour)}, nil))
 	b.burstOnMany(keys, 4, 2)
 	for _, node := range cluster.Nodes {
-		if n := node.Admin.DBSize(t.Context()).Val(); n < keys/4 {
+		if n := len(userKeys(t, node.Admin)); n < keys/4 {
 			t.Errorf("a node has only %d of %d keys", n, keys)
 		}
 	}
@@ -53,7 +53,7 @@ func TestClusterStaysExactWhileASlotMoves(t *testing.T) {
 	r.burstOnMany(keys, 1, 1)
 
 	from, to := cluster.Nodes[1], cluster.Nodes[0]
-	stored := from.Admin.Keys(ctx, "*").Val()
+	stored := userKeys(t, from.Admin)
 	equal(t, "keys on the middle node", len(stored), keys)
 	slot := from.Admin.ClusterKeySlot(ctx, stored[0]).Val()
 	move := func(keys []string) {
@@ -67,7 +67,7 @@ func TestClusterStaysExactWhileASlotMoves(t *testing.T) {
 	move(stored[:keys/2])
 	r.burstOnMany(keys, 2, 2)
 	equal(t, "admitted of a new key", r.burst(key, 9), 6)
-	move(stored[keys/2:])
+	move(from.Admin.ClusterGetKeysInSlot(ctx, int(slot), 1000).Val())
 	r.burstOnMany(keys, 1, 1)
 	for _, node := range cluster.Nodes {
 		must(t, node.Admin.Do(ctx, "cluster", "setslot", slot, "node", to.NodeID()).Err())
@@ -108,9 +108,9 @@ func TestClusterFailover(t *testing.T) {
 
 // awaitCopy waits until the replica has all of the master's keys, and returns their number.
 func awaitCopy(t *testing.T, master, replica *redistest.Server) int {
-	keys := master.Admin.DBSize(t.Context()).Val()
-	eventually(t, "replication", func() bool { return replica.Admin.DBSize(t.Context()).Val() == keys })
-	return int(keys)
+	keys := len(userKeys(t, master.Admin))
+	eventually(t, "replication", func() bool { return len(userKeys(t, replica.Admin)) == keys })
+	return keys
 }
 
 func TestSentinelFailover(t *testing.T) {
@@ -127,4 +127,28 @@ func TestSentinelFailover(t *testing.T) {
 	equal(t, "what the new master has", other.remaining(key), 1)
 	equal(t, "admitted", r.burst(key, 5), 1)
 	other.comesTo(key, 0)
+}
+
+// A release empties the key's value, and a take in the same call writes it again.
+func TestASemaphoreChangesHandsWhileItsSlotMoves(t *testing.T) {
+	t.Parallel()
+	ctx, cluster := t.Context(), redistest.Must(t, redistest.StartCluster)
+	r := joinWith(t, cluster.Client(), redisstore.Options{Timeout: patient.Timeout, Partitions: 1},
+		core.Config{Policy: core.Policy{core.Semaphore(1)}, FailClosed: true})
+	permit := r.acquire(key)
+	from, to := cluster.Nodes[1], cluster.Nodes[0]
+	slot := from.Admin.ClusterKeySlot(ctx, userKeys(t, from.Admin)[0]).Val()
+	must(t, to.Admin.Do(ctx, "cluster", "setslot", slot, "importing", from.NodeID()).Err())
+	must(t, from.Admin.Do(ctx, "cluster", "setslot", slot, "migrating", to.NodeID()).Err())
+
+	must(t, from.Freeze()) // so that both wait behind another batch
+	var wg sync.WaitGroup
+	for _, call := range []func(){func() { r.remaining("other") }, permit.Release, func() { r.acquire(key) }} {
+		wg.Go(call)
+		time.Sleep(100 * time.Millisecond)
+	}
+	must(t, from.Thaw())
+	wg.Wait()
+	equal(t, "free slots", r.remaining(key), 0)
+	r.reported()
 }

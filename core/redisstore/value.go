@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"errors"
+	"iter"
 	"net/url"
 	"strconv"
 	"strings"
@@ -67,6 +68,47 @@ func findSection(value, shape string) string {
 		}
 	}
 	return ""
+}
+
+// lastTill returns when the value's last section ends.
+func lastTill(value string, now int64) int64 {
+	last := now
+	for section := range strings.SplitSeq(value, ";") {
+		if _, rest, found := strings.Cut(section, " "); found {
+			last = max(last, (&fields{rest: rest}).time(now))
+		}
+	}
+	return last
+}
+
+// A lease is the slots of a semaphore that one limiter holds.
+type lease struct {
+	holder      string
+	till, slots int64 // till is in microseconds
+}
+
+// leasesIn yields the leases of a semaphore in a value that the script returned.
+func leasesIn(value string, lim *limits.Compiled) iter.Seq[lease] {
+	return func(yield func(lease) bool) {
+		for text := range strings.SplitSeq(findSection(value, storedShape(lim)), " ") {
+			holder, rest, found := strings.Cut(text, ":")
+			if f := (fields{rest: rest}); found && !yield(lease{holder, f.number(), f.number()}) {
+				return
+			}
+		}
+	}
+}
+
+// heldByOthers returns how many of a semaphore's slots are not the holder's, and when the last of their
+// leases ends.
+func heldByOthers(value string, lim *limits.Compiled, holder string, now int64) (slots, until int64) {
+	until = now
+	for l := range leasesIn(value, lim) {
+		if l.holder != holder {
+			slots, until = min(slots+l.slots, limits.MaxCount), max(until, l.till*microsecond)
+		}
+	}
+	return slots, until
 }
 
 // fields reads the numbers of a section in turn.

@@ -8,6 +8,8 @@ var (
 	limiterKeys      = gauge("limiter_keys", "Keys held in this process's memory.", "limiter")
 	limiterEvictions = counter("limiter_evictions_total", "Times that a key's usage was forgotten to stay within MaxKeys.", "limiter")
 	limiterStoreUp   = gauge("limiter_store_up", "Whether the shared store is answering.", "limiter")
+	limiterLocal     = counter("limiter_local_decisions_total", "Decisions made on this process's share, without the shared store.", "limiter")
+	limiterProcesses = gauge("limiter_processes", "Processes last seen to share the limiter, this one included.", "limiter")
 
 	shedderDecisions = counter("shedder_decisions_total", "Requests admitted, refused, and abandoned in the queue.", "shedder", "outcome")
 	shedderLimit     = gauge("shedder_limit", "Requests that may be in flight now; 0 while there is no limit.", "shedder")

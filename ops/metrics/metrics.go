@@ -95,6 +95,8 @@ func (s scrape) limiter(name string, stats core.Stats) {
 	s.add(limiterEvictions, float64(stats.Evicted), name)
 	if stats.Shared {
 		s.add(limiterStoreUp, oneIf(!stats.StoreDown), name)
+		s.add(limiterLocal, float64(stats.LocalDecisions), name)
+		s.add(limiterProcesses, float64(stats.Processes), name)
 	}
 }
 

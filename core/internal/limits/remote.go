@@ -1,5 +1,7 @@
 package limits
 
+import "math"
+
 // These methods serve a store that changes states elsewhere, as Redis does in Lua. That code cannot
 // call Wait or Charge, so it is sent thresholds to compare with. It returns one final state for a
 // whole batch of requests, from which each request's Result is worked out.
@@ -55,3 +57,36 @@ func (c *Compiled) Rewind(r *Result, charges, cost int64) {
 		r.Count -= charges * cost
 	}
 }
+
+// ChargeUntil is Charge for a cost that was admitted earlier, and stops counting at r.Until. If it opens
+// a fixed window, that ends then. The State need not be advanced.
+func (c *Compiled) ChargeUntil(st *State, now int64, r Record) {
+	c.Advance(st, now)
+	opens := c.Kind == Fixed && st.Count == 0
+	if c.Charge(st, now, r.Cost); opens {
+		st.Until = r.Until
+	}
+}
+
+// ExpireTogether reports whether two charges, which stop counting at about these times, can be kept as
+// one: they are in one fixed window, in one record of a sliding window's log, or in a bucket.
+func (c *Compiled) ExpireTogether(a, b int64) bool {
+	switch c.Kind {
+	case Fixed:
+		return max(a-b, b-a) < int64(c.Per)/2
+	case Sliding:
+		interval := c.MergeInterval(MaxCount)
+		return a/interval == b/interval
+	default:
+		return true
+	}
+}
+
+// TokensDueWithin returns how many tokens a bucket gets back in so many nanoseconds, rounded up and at
+// most MaxCount.
+func (c *Compiled) TokensDueWithin(ns int64) int64 {
+	return int64(min(math.Ceil(float64(ns)*float64(c.N)/float64(c.period)), MaxCount))
+}
+
+// TakesRefunds reports whether a charge to the limit can be taken back.
+func (k Kind) TakesRefunds() bool { return k.IsRate() && !k.Paces() }

@@ -53,7 +53,9 @@ type Call struct {
 
 // Stats are a Backend's part of core.Stats, which describes them.
 type Stats struct {
-	Keys    int
-	Evicted uint64
-	Down    bool
+	Keys           int
+	Evicted        uint64
+	Down           bool
+	LocalDecisions uint64
+	Processes      int
 }

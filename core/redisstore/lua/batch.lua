@@ -1,6 +1,12 @@
--- Each of ARGV is an op, in JSON: [verb, keys, times, terms of a limit...]. It is done so many times
--- over to each of the next so many of KEYS. The reply is the time and then, for each of KEYS, its
--- value afterwards and how many times each limit was charged.
+-- KEYS starts with ARGV[1] keys that hold no usage: a route key (see script.go), and a receipt.
+-- ARGV[2] is the batch's number (receipt.lua), and ARGV[3] is latestKnown (prelude.lua).
+--
+-- Each further ARGV is an op, in JSON: [verb, keys, times, terms of a limit...]. It is done so many
+-- times over to each of the next so many of KEYS.
+--
+-- The reply is the time, the batch's fate, its shortfalls, and then each key's value before and after.
+-- A shortfall is " place:times": the limit at that place, counting every limit of every key, was charged
+-- so many times fewer than a take asked.
 
 -- Charges every limit, or none. A shadow that the request does not fit is passed over.
 local function take(limits)
@@ -28,6 +34,12 @@ local function settle(limits)
   end
 end
 
+local function repay(limits)
+  for _, limit in ipairs(limits) do
+    limit.methods.repay(limit)
+  end
+end
+
 local function reset(limits)
   for _, limit in ipairs(limits) do
     if not limit.holder then -- held slots stay held
@@ -37,6 +49,8 @@ local function reset(limits)
   end
 end
 
+-- A peek is done no times, so it needs no function.
+local verbs = { take = take, settle = settle, repay = repay, reset = reset }
 local methods = {}
 
 -- Returns the op's limits, both in order and by shape.
@@ -46,20 +60,25 @@ local function limitsOf(op, settling)
     local kind = op[i][1]
     methods[kind] = methods[kind] or kinds[kind]()
     local limit = methods[kind].new(op[i], settling)
+    if op[1] == 'repay' then
+      limit.mark = now + limit.mark
+    end
     limits[i - 3], limits[limit.shape] = limit, limit
   end
   return limits
 end
 
 -- MGET gives false for a key that is missing, and also for one that is not a string.
-local KEYS, stored, written = KEYS, redis.call('MGET', unpack(KEYS)), {}
-local reply, size, k = { now, '', 0 }, 1, 0
+local KEYS, stored, written = KEYS, call('MGET', unpack(KEYS)), {}
+local fate, shortfalls = readReceipt(stored[2])
+local running = fate == 'ran'
+local reply, size, k, place, found = { now, fate, '', '', '' }, 3, ARGV[1] + 0, 0, {}
 
-for a = 1, #ARGV do
+for a = 4, #ARGV do
   local op = cjson.decode(ARGV[a])
-  local verb, keys, times = op[1], op[2], op[3]
-  local settling = verb == 'settle'
-  local limits, apply = limitsOf(op, settling), settling and settle or verb == 'reset' and reset or take
+  local verb, keys, times = op[1], op[2], running and op[3] or 0
+  local settling, writing = verb == 'settle' or verb == 'repay', running and verb ~= 'peek'
+  local limits, apply, wanted = limitsOf(op, settling), verbs[verb], verb == 'take' and times or 0
   local width = #limits
   for _ = 1, keys do
     k = k + 1
@@ -69,22 +88,32 @@ for a = 1, #ARGV do
     for i = 1, width do
       local limit = limits[i]
       limit.methods.open(limit, settling)
+      if steppedBack then
+        limit.methods.stepBack(limit)
+      end
     end
     for _ = 1, times do
       apply(limits)
     end
     local after, ends = encode(limits)
-    if after ~= before and verb ~= 'look' then
+    if after ~= before and writing then
       write(key, after, ends)
       if ARGV[a + 1] then -- a later op may have the key too
         written[key] = after
       end
     end
-    reply[size + 1] = after
+    reply[size + 1], reply[size + 2] = before, after
     for i = 1, width do
-      reply[size + 1 + i] = limits[i].charged
+      if limits[i].charged < wanted then
+        found[#found + 1] = format(' %d:%d', place + i, wanted - limits[i].charged)
+      end
     end
-    size = size + 1 + width
+    size, place = size + 2, place + width
   end
 end
+if running then
+  shortfalls = table.concat(found)
+  writeReceipt(shortfalls)
+end
+reply[3] = shortfalls
 return reply

@@ -1,6 +1,7 @@
--- A bucket's till is when it is full again, rounded up. Its count is the spare: by how much, in
--- 1/(1000 n) of a microsecond. Its detail is the numbers that it was last used with, " n:capacity".
--- A state that smaller numbers have capped is set aside, under the shape "shape@n:capacity".
+-- A bucket's till is when it is full again, rounded up. Its count is by how much that was rounded up, in
+-- 1/(1000 n) of a microsecond, and other times come with such a roundedUp too. Its detail is the numbers
+-- that it was last used with, " n:capacity". limit.empty is the backlog of an empty bucket. When smaller
+-- numbers cap a state, the uncapped one is kept under the shape "shape@n:capacity".
 function kinds.bucket()
   -- Returns q and r such that a * b = q * d + r, for a product that a double cannot hold.
   local function muldiv(a, b, d)
@@ -16,15 +17,15 @@ function kinds.bucket()
   end
 
   -- Returns what a time at the rate `from` comes to at the rate `to`.
-  local function rescale(limit, time, spare, from, to)
+  local function rescale(limit, time, roundedUp, from, to)
     local q, r = muldiv(from, time, to)
-    local rest = r * 1000 - spare
+    local rest = r * 1000 - roundedUp
     local carry = ceil(rest / (to * 1000))
-    spare = carry * to * 1000 - rest
+    roundedUp = carry * to * 1000 - rest
     if limit.leaky then
-      spare = spare - spare % to -- its slots fall on whole nanoseconds
+      roundedUp = roundedUp - roundedUp % to -- its slots fall on whole nanoseconds
     end
-    return q + carry, spare
+    return q + carry, roundedUp
   end
 
   local function storedN(limit)
@@ -32,37 +33,37 @@ function kinds.bucket()
   end
 
   -- Adds a time, which may be negative, to the backlog.
-  local function add(limit, time, spare, n)
+  local function add(limit, time, roundedUp, n)
     local backlog, microsecond = limit.till - now + time, n * 1000
-    spare = limit.count + spare
-    if spare >= microsecond then
-      backlog, spare = backlog - 1, spare - microsecond
-    elseif spare < 0 then
-      backlog, spare = backlog + 1, spare + microsecond
+    roundedUp = limit.count + roundedUp
+    if roundedUp >= microsecond then
+      backlog, roundedUp = backlog - 1, roundedUp - microsecond
+    elseif roundedUp < 0 then
+      backlog, roundedUp = backlog + 1, roundedUp + microsecond
     end
     if backlog <= 0 or backlog > MAX_BACKLOG then
-      backlog, spare = backlog > 0 and MAX_BACKLOG or 0, 0
+      backlog, roundedUp = backlog > 0 and MAX_BACKLOG or 0, 0
     end
-    limit.till, limit.count = now + backlog, spare
+    limit.till, limit.count = now + backlog, roundedUp
   end
 
-  local function asideShape(limit)
+  local function uncappedShape(limit)
     return limit.shape .. '@' .. sub(limit.detail, 2)
   end
 
   local function carryOver(limit, from)
-    local backlog, spare = rescale(limit, limit.till - now, limit.count, from, limit.n)
-    if backlog > limit.full or backlog == limit.full and spare < limit.fullSpare then
-      addOther(asideShape(limit), limit.till, limit.count)
-      backlog, spare = limit.full, limit.fullSpare
+    local backlog, roundedUp = rescale(limit, limit.till - now, limit.count, from, limit.n)
+    if backlog > limit.empty or backlog == limit.empty and roundedUp < limit.emptyRoundedUp then
+      addOther(uncappedShape(limit), limit.till, limit.count)
+      backlog, roundedUp = limit.empty, limit.emptyRoundedUp
     end
-    limit.till, limit.count = now + backlog, spare
+    limit.till, limit.count = now + backlog, roundedUp
   end
 
-  local function takeBack(limit)
-    local till, spare = removeOther(asideShape(limit) .. ' ')
-    if till and spare < limit.n * 1000 and (till > limit.till or till == limit.till and spare < limit.count) then
-      limit.till, limit.count = till, spare
+  local function restoreUncapped(limit)
+    local till, roundedUp = removeOther(uncappedShape(limit) .. ' ')
+    if till and roundedUp < limit.n * 1000 and (till > limit.till or till == limit.till and roundedUp < limit.count) then
+      limit.till, limit.count = till, roundedUp
     end
   end
 
@@ -71,12 +72,12 @@ function kinds.bucket()
   function bucket.new(t, settling)
     local limit = {
       methods = bucket, shape = t[2], shadow = t[3], till = now, count = 0, detail = '', charged = 0,
-      leaky = t[4], n = t[5], numbers = t[6], full = t[7], fullSpare = t[8],
+      leaky = t[4], n = t[5], numbers = t[6], empty = t[7], emptyRoundedUp = t[8],
     }
     if settling then
-      limit.mark, limit.amount, limit.period, limit.periodSpare = unpack(t, 9)
+      limit.mark, limit.amount, limit.period, limit.periodRoundedUp = unpack(t, 9)
     else
-      limit.room, limit.roomSpare, limit.step, limit.stepSpare = unpack(t, 9)
+      limit.room, limit.roomRoundedUp, limit.step, limit.stepRoundedUp = unpack(t, 9)
     end
     return limit
   end
@@ -95,17 +96,17 @@ function kinds.bucket()
     end
     limit.detail = limit.numbers
     if others ~= '' and not (settling and limit.mark < 0) then
-      takeBack(limit)
+      restoreUncapped(limit)
     end
   end
 
   function bucket.fits(limit)
     local over = limit.till - now - limit.room
-    return over < 0 or over == 0 and limit.count >= limit.roomSpare
+    return over < 0 or over == 0 and limit.count >= limit.roomRoundedUp
   end
 
   function bucket.charge(limit)
-    add(limit, limit.step, limit.stepSpare, limit.n)
+    add(limit, limit.step, limit.stepRoundedUp, limit.n)
   end
 
   -- It goes by the stored numbers, so that an old permit does not bring a replaced limit back. The mark
@@ -116,9 +117,19 @@ function kinds.bucket()
       return
     end
     local tokens = min(sign * limit.amount, EXACT)
-    local unit, unitSpare = rescale(limit, limit.period, limit.periodSpare, 1, n)
-    local excess, spare = muldiv(tokens, unitSpare, n * 1000)
-    add(limit, sign * (unit * tokens - excess), sign * spare, n)
+    local unit, unitRoundedUp = rescale(limit, limit.period, limit.periodRoundedUp, 1, n)
+    local excess, roundedUp = muldiv(tokens, unitRoundedUp, n * 1000)
+    add(limit, sign * (unit * tokens - excess), sign * roundedUp, n)
+  end
+
+  bucket.repay = bucket.settle
+
+  -- A backlog that reaches further than any from before the step is a debt, and stays.
+  function bucket.stepBack(limit)
+    local tooLong = limit.till - now > limit.empty and limit.till <= latestKnown + limit.empty
+    if tooLong and limit.detail == limit.numbers then
+      limit.till, limit.count = now + limit.empty, limit.emptyRoundedUp
+    end
   end
 
   return bucket

@@ -15,6 +15,10 @@ local MAX_BACKLOG = 100 * 365 * 86400 * 1e6
 local clock = redis.call('TIME')
 local now = clock[1] * 1e6 + clock[2]
 
+-- Whether the clock has been set back by over a second, and has not caught up: see clock.go.
+local latestKnown = ARGV[3] + 0
+local steppedBack = now < latestKnown - 1e6
+
 local function forget(limit)
   limit.till, limit.count, limit.detail = now, 0, ''
 end
@@ -25,4 +29,6 @@ end
 --   fits(limit)            says whether the request is admitted
 --   charge(limit)          records the request
 --   settle(limit)          changes an earlier charge by limit.amount
+--   repay(limit)           rates only: adds limit.amount, as a change that counts until limit.mark
+--   stepBack(limit)        shortens usage that only a clock that was set back can explain
 local kinds = {}

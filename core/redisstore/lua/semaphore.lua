@@ -48,5 +48,13 @@ function kinds.semaphore()
     hold(limit, limit.mark)
   end
 
+  function semaphore.stepBack(limit)
+    limit.till = min(limit.till, now + limit.lease)
+    limit.detail = string.gsub(limit.detail, ':(%d+):', function(till)
+      return format(':%d:', min(tonumber(till), limit.till))
+    end)
+    semaphore.open(limit)
+  end
+
   return semaphore
 end

@@ -63,10 +63,9 @@ end
 
 local call, ttls = redis.call, {} -- as text: Redis is slow to format a Lua number
 
+-- An empty value is written too, and soon expires. If the key were deleted while its cluster slot
+-- migrates, a later op of the call could not write it again.
 local function write(key, value, last)
-  if value == '' then
-    return call('DEL', key)
-  end
   local seconds = (last - now) / 1e6
   seconds = seconds - seconds % 1 + 2 -- rounded up, and one more: a TTL may start from just before TIME
   local ttl = ttls[seconds]

@@ -51,6 +51,26 @@ function kinds.fixed()
     end
   end
 
+  -- The mark is from another clock, so it tells windows apart only roughly.
+  function fixed.repay(limit)
+    if limit.amount < 0 then
+      if limit.till < limit.mark + limit.period / 30 then
+        uncount(limit, -limit.amount)
+      end
+    elseif limit.from then
+      if windowEnd(limit) < limit.mark + limit.period / 2 then
+        fixed.charge(limit)
+      end
+    else
+      local till = limit.count == 0 and min(limit.mark, now + limit.period) or limit.till
+      limit.till, limit.count = till, min(limit.count + limit.amount, MAX_COUNT)
+    end
+  end
+
+  function fixed.stepBack(limit)
+    limit.till = min(limit.till, windowEnd(limit))
+  end
+
   return fixed
 end
 
@@ -68,7 +88,7 @@ function kinds.sliding()
   function sliding.new(t)
     return {
       methods = sliding, shape = t[2], shadow = t[3], till = now, count = 0, detail = '', charged = 0,
-      room = t[4], mark = t[5], amount = t[6], period = t[7], grain = t[8], exactBelow = t[9],
+      room = t[4], mark = t[5], amount = t[6], period = t[7], interval = t[8], exactBelow = t[9],
     }
   end
 
@@ -88,37 +108,80 @@ function kinds.sliding()
 
   function sliding.charge(limit)
     local till, cost = max(limit.till, now + limit.period), min(limit.amount, MAX_COUNT - limit.count)
-    local grain = limit.count < limit.exactBelow and 1 or limit.grain
+    local interval = limit.count < limit.exactBelow and 1 or limit.interval
     local older, _, lastCost
-    if limit.till >= till - till % grain then
+    if limit.till >= till - till % interval then
       older, _, lastCost = match(limit.detail, LAST)
     end
     limit.detail = (older or limit.detail) .. record(till, tonumber(lastCost or 0) + cost)
     limit.till, limit.count = till, limit.count + cost
   end
 
-  -- Takes the refund out of the record that the charge went into, which may since have grown later.
-  local function refund(limit)
-    for from, till, cost, after in string.gmatch(limit.detail, '() (%d+):(%d+)()') do
+  local RECORD = '() (%d+):(%d+)()'
+
+  -- Takes up to the amount out of the first record that ends from one time to before another, and
+  -- returns how much that was.
+  local function refund(limit, amount, earliest, tooLate)
+    for from, till, cost, after in string.gmatch(limit.detail, RECORD) do
       till, cost = tonumber(till), tonumber(cost)
-      if till >= limit.mark + limit.grain then
-        return
-      elseif till >= limit.mark then
-        local amount = min(-limit.amount, cost)
+      if till >= tooLate then
+        break
+      elseif till >= earliest then
+        amount = min(amount, cost)
         limit.detail = sub(limit.detail, 1, from - 1) .. record(till, cost - amount) .. sub(limit.detail, after)
         local _, lastTill = match(limit.detail, LAST)
         limit.till = min(limit.till, tonumber(lastTill or now))
-        return uncount(limit, amount)
+        uncount(limit, amount)
+        return amount
       end
     end
+    return 0
   end
 
+  -- The record that the charge went into may since have grown later.
   function sliding.settle(limit)
     if limit.amount > 0 then
       sliding.charge(limit)
     elseif limit.mark > now then
-      refund(limit)
+      refund(limit, -limit.amount, limit.mark, limit.mark + limit.interval)
     end
+  end
+
+  -- Puts a cost in its place in the log, or into a record that ends just after it.
+  local function insert(limit, ends, amount)
+    local at, rest = #limit.detail + 1, #limit.detail + 1
+    limit.count = limit.count + amount
+    for from, till, cost, after in string.gmatch(limit.detail, RECORD) do
+      till = tonumber(till)
+      if till >= ends then
+        at, rest = from, from
+        if till < ends + limit.interval then
+          ends, amount, rest = till, amount + cost, after
+        end
+        break
+      end
+    end
+    limit.detail = sub(limit.detail, 1, at - 1) .. record(ends, amount) .. sub(limit.detail, rest)
+    limit.till = max(limit.till, ends)
+  end
+
+  -- The mark is from another clock, and a refund may be that of several charges.
+  function sliding.repay(limit)
+    if limit.amount > 0 then
+      return insert(limit, min(limit.mark, now + limit.period), min(limit.amount, MAX_COUNT - limit.count))
+    end
+    local left = -limit.amount
+    repeat
+      local refunded = refund(limit, left, limit.mark - limit.interval, limit.mark + limit.interval)
+      left = left - refunded
+    until left == 0 or refunded == 0
+  end
+
+  function sliding.stepBack(limit)
+    limit.till = min(limit.till, now + limit.period)
+    limit.detail = string.gsub(limit.detail, ' (%d+):', function(till)
+      return format(' %d:', min(tonumber(till), limit.till))
+    end)
   end
 
   return sliding

@@ -18,7 +18,7 @@ type T interface {
 func Must[S interface{ Close() }](t T, start func() (S, error)) S {
 	t.Helper()
 	started, err := start()
-	if errors.Is(err, ErrNoServer) && os.Getenv("CI") != "true" {
+	if (errors.Is(err, ErrNoServer) || errors.Is(err, ErrNoTwemproxy)) && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	}
 	if err != nil {

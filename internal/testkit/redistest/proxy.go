@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,9 +53,9 @@ func (p *Proxy) SwallowNextReply() { p.swallow.Store(true) }
 func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
 
 func (p *Proxy) serve(ctx context.Context, client net.Conn) {
-	defer client.Close()
 	server, err := net.Dial("tcp", p.target)
 	if err != nil {
+		client.Close()
 		return
 	}
 	defer server.Close()
@@ -63,19 +64,30 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn) {
 		_, _ = io.Copy(server, client) // any error ends the connection
 		server.Close()
 	})
-	for reply := make([]byte, 1<<20); ; {
-		n, err := server.Read(reply)
+	replies := make(chan delayed, 1024)
+	defer close(replies)
+	p.work.Go(func() {
+		defer client.Close()
+		for reply := range replies {
+			time.Sleep(time.Until(reply.due))
+			_, _ = client.Write(reply.data) // a client that has gone ends the copy above
+		}
+	})
+	for buffer := make([]byte, 32<<10); ; {
+		n, err := server.Read(buffer)
 		if err != nil || p.cut.Swap(false) {
 			return
 		}
-		if p.swallow.Swap(false) {
-			continue
-		}
-		time.Sleep(time.Duration(p.delay.Load()))
-		if _, err := client.Write(reply[:n]); err != nil {
-			return
+		if !p.swallow.Swap(false) {
+			replies <- delayed{slices.Clone(buffer[:n]), time.Now().Add(time.Duration(p.delay.Load()))}
 		}
 	}
+}
+
+// delayed is data on its way to a client. As on a long cable, it does not hold up the data behind it.
+type delayed struct {
+	data []byte
+	due  time.Time
 }
 
 // Close ends every connection.

@@ -1,5 +1,6 @@
 // Package redistest runs Redis servers on free loopback ports, for tests, benchmarks and examples:
-// a single one, a cluster, a Sentinel set, and a proxy that injects faults.
+// a single one, one with TLS, a cluster, a Sentinel set, shards behind twemproxy, and a proxy that
+// injects faults.
 package redistest
 
 import (
