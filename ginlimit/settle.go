@@ -17,7 +17,7 @@ func nextAndSettle(c *gin.Context, permits *engine.Permits[*gin.Context]) {
 		status, written := c.Writer.Status(), c.Writer.Written()
 		// Gin sends a status only with the body, and until then outer middleware may answer for a failure.
 		failed := len(c.Errors) > 0 || c.IsAborted() && status == http.StatusOK
-		if failed && !written && !panicked && !permits.ClientGone() {
+		if failed && !written && !panicked && ctx.Err() == nil {
 			settleLater(ctx, c, permits.SettleLater())
 			return
 		}

@@ -61,6 +61,14 @@ func TestAKeyIsNeverTakenForAnAddress(t *testing.T) {
 	})
 }
 
+func TestAnAddressIsLookedUpByTheFilesPrefix(t *testing.T) {
+	run(t, "{ipv6_prefix: 56, rules: {name: api, limit: 1/hour}}", func(_ *testing.T, r *rig) {
+		for _, address := range []string{"2001:db8:0:1ff::7", "2001:db8:0:1ff::/64", "2001:db8:0:100::/56"} {
+			r.post("lookup", `{"limiter": "api", "address": "`+address+`"}`, "address=2001:db8:0:100::/56")
+		}
+	})
+}
+
 func TestARuleForEveryoneNeedsNoKey(t *testing.T) {
 	run(t, "rules: {name: all, key: everyone, limit: 1/hour}", func(_ *testing.T, r *rig) {
 		r.Expect("a", 200, 429)

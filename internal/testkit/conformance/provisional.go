@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"errors"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -116,6 +117,14 @@ var provisionalCases = map[string]func(*subject){
 		s.turns(callers, 0, time.Second, 2*time.Second)
 		for _, c := range callers {
 			c.permit.Release()
+		}
+	},
+	"open charges do not count against MaxKeys": func(s *subject) {
+		s.configure(core.Config{Policy: core.Policy{core.PerHour(5)}, MaxKeys: 2})
+		for i := range 200 {
+			permit, err := s.Acquire(s.Context(), core.Request{Key: strconv.Itoa(i), Provisional: true})
+			equal(s, "the error", err, nil)
+			defer permit.Release()
 		}
 	},
 	"only so many wait for a refund": func(s *subject) {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/httplimit"
+	"github.com/sluice/sluice/ops/rules"
 )
 
 const (
@@ -123,6 +125,18 @@ func TestIPv6Prefix(t *testing.T) {
 		expect(t, app, with("Key", "2001:db8::/56"), 200)
 		expect(t, app, from("[2001:db8::1]:1"), 200) // a key never spends an address's limit
 	})
+}
+
+func TestBadIPv6PrefixInAFile(t *testing.T) {
+	for prefix, want := range map[string]string{"128": "from 16 to 64", "/56": "without a slash"} {
+		path := filepath.Join(t.TempDir(), "limits.yaml")
+		if err := os.WriteFile(path, []byte("rules: []\nipv6_prefix: "+prefix), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := rules.Load(path, rules.Options{}); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v", prefix, err)
+		}
+	}
 }
 
 func TestGoogleLoadBalancer(t *testing.T) {
