@@ -22,10 +22,18 @@ func (w *world) storesUp() bool {
 // allowance is the most that the token bucket admits in so long.
 func allowance(d time.Duration) int64 { return burst + int64(rate*d.Seconds()) }
 
-// checkSharedWhileHealthy watches the shared limits for a while. Unless an outage is reported in that
+// localDecisions returns how many decisions on the shared limits were made without Redis.
+func (w *world) localDecisions() (n uint64) {
+	for _, r := range w.replicas {
+		n += r.sharedRate.Stats().LocalDecisions + r.sharedSlots.Stats().LocalDecisions
+	}
+	return n
+}
+
+// checkSharedWhileHealthy watches the shared limits for a while. If Redis makes every decision in that
 // time, the two replicas together must keep to them.
 func (w *world) checkSharedWhileHealthy(length time.Duration) error {
-	changes := w.healthChanges.Load()
+	local := w.localDecisions()
 	time.Sleep(length / 4) // requests that were let in during the outage finish
 	rated, slotted := w.gauges["/shared-rate"], w.gauges["/shared-slots"]
 	if peak := slotted.peak.Swap(0); peak > 2*slots {
@@ -34,7 +42,7 @@ func (w *world) checkSharedWhileHealthy(length time.Duration) error {
 	start, before := time.Now(), rated.total.Load()
 	time.Sleep(length - length/4)
 	admitted, peak := rated.total.Load()-before, slotted.peak.Load()
-	if w.healthChanges.Load() != changes {
+	if w.localDecisions() != local {
 		return nil
 	}
 	w.checkedWindows.Add(1)

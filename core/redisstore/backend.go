@@ -27,7 +27,8 @@ type backend struct {
 }
 
 func newBackend(s *Store, binding store.Binding) *backend {
-	b := &backend{Binding: binding, store: s, holder: newID(), copy: newLocalCopy(binding.MaxKeys)}
+	b := &backend{Binding: binding, store: s, holder: newID()}
+	b.copy.init(binding.MaxKeys)
 	b.accounts.backend = b
 	return b
 }

@@ -29,7 +29,9 @@ func deliver(runs []*run, replies []reply, overtakenAt int64) {
 	for i, r := range runs {
 		reply, b := &replies[i], r.requests[0].backend
 		if b != last || reply.now != lastNow {
-			last, lastNow, receipt = b, reply.now, clockShift(b.copy.now()-reply.now)
+			now := b.copy.now()
+			last, lastNow, receipt = b, reply.now, clockShift(now-reply.now)
+			b.copy.expireRefusals(now)
 		}
 		reply.outdated = reply.now < overtakenAt
 		b.deliver(r, reply, receipt)

@@ -74,6 +74,36 @@ func TestFormatVersion1OfCappedUsage(t *testing.T) {
 	})
 }
 
+// Processes of different releases count each other, and keep every section of a value in the form that
+// the first release reads.
+func TestFormatVersion1OfTheCensusAndOfRepayments(t *testing.T) {
+	inFleet(t, 1, v1Policy[2:4], func(t *testing.T, f *fleet) {
+		m, client := f.members[0], dialVirtual(f.addr)
+		defer client.Close()
+		matches := func(key, pattern string) {
+			if value := client.Get(t.Context(), key).Val(); !regexp.MustCompile(pattern).MatchString(value) {
+				t.Errorf("%s is %q", key, value)
+			}
+		}
+		matches("sluice:v1:{fleet}:processes:api", `^concurrent \d{15} 1 16x[A-Z2-7]{13}:\d{15}:1;$`)
+		m.set(unreachable)
+		equal(t, "admitted", m.inTurn(key, 2), 2)
+		f.heal()
+		matches(v1Key, `^fixed-1d-UTC\+05:30 946751400000000 2;sliding-1h-shadow \d{15} 2 \d{15}:2;$`)
+	})
+}
+
+func TestEveryKeyExpires(t *testing.T) {
+	t.Parallel()
+	server := redistest.Must(t, redistest.Start)
+	r := join(t, dial(server.Addr), patient, v1Policy...)
+	must(t, r.try(key))
+	eventually(t, "the survey", func() bool { return len(server.Admin.Keys(t.Context(), "*survey*").Val()) > 0 })
+	for _, key := range server.Admin.Keys(t.Context(), "*").Val() {
+		equal(t, key+" has a TTL", server.Admin.TTL(t.Context(), key).Val() != -1, true)
+	}
+}
+
 func TestKeysExpireAfterTheirLastLimit(t *testing.T) {
 	t.Parallel()
 	server := redistest.Must(t, redistest.Start)

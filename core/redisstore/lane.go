@@ -119,7 +119,7 @@ func (ln *lane) maySend(now time.Duration) bool {
 	switch {
 	case ln.outage != nil || ln.store.stopped.Err() != nil:
 		return false
-	case len(ln.inFlight) < ln.pace.minFlights:
+	case len(ln.inFlight) == 0:
 		return callers || ln.due.count.Load() > 0
 	default:
 		return callers && ln.mayAddFlight(now)
@@ -178,6 +178,11 @@ func (ln *lane) board(b *batch) []*request {
 		if r.left.Load() {
 			continue
 		}
+		// A hot key need not be looked up again, unless one of its requests has been blocked since.
+		if last := len(b.keys) - 1; last >= 0 && b.keys[last].key == r.hash && !r.statesSlots() && ln.blocked == 0 {
+			b.waiting = append(b.waiting, r)
+			continue
+		}
 		due, use := ln.due.find(r.hash), ln.keys[r.hash]
 		if use.claims > 0 && (use.exclusive || use.blockedAt == ln.landed+1 || due != nil || r.statesSlots()) {
 			use.blockedAt = ln.landed + 1
@@ -227,7 +232,7 @@ func (ln *lane) depart(b *batch, now time.Duration) {
 	}
 	ln.sent++
 	b.number, b.sent, b.latestKnown = ln.sent, now, ln.clock.latestKnown(now)
-	ln.pace.sent(now, len(ln.inFlight))
+	ln.pace.sent(now, len(b.waiting), len(ln.inFlight))
 	ln.inFlight = append(ln.inFlight, b)
 }
 

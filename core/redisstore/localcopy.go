@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/core/internal/limits"
@@ -17,6 +18,10 @@ type localCopy struct {
 	states *memory.Table // each rate limit's state, with the charges that Redis has yet to hear of
 	notes  *memory.Table // see the kinds of note below
 	skew   int64         // the clock of notes minus that of states
+
+	// refusedUntil is when the last refusedNote ends, or 0 once a reply has come after that. While nobody
+	// is refused, it saves each request a look at the notes.
+	refusedUntil atomic.Int64
 }
 
 // The kinds of note. A table tells them apart by their periods, which mean nothing else.
@@ -30,10 +35,9 @@ func noteKind(id time.Duration) *limits.Compiled {
 	return limits.Compile(limits.New(limits.Fixed, limits.MaxN, id*time.Hour), "")
 }
 
-func newLocalCopy(maxKeys int) localCopy {
-	c := localCopy{states: memory.New(maxKeys), notes: memory.New(maxKeys)}
+func (c *localCopy) init(maxKeys int) {
+	c.states, c.notes = memory.New(maxKeys), memory.New(maxKeys)
 	c.skew = c.notes.Now() - c.states.Now()
-	return c
 }
 
 func (c *localCopy) now() int64 { return c.states.Now() }
@@ -68,11 +72,21 @@ func withShapes(key memory.Key, lims ...*limits.Compiled) memory.Key {
 // noteRefusal remembers that Redis has just refused the key under these limits.
 func (c *localCopy) noteRefusal(key memory.Key, set *limits.Set, now int64) {
 	c.setNote(withShapes(key, set.Limits...), refusedNote, 1, now+recheckAfter)
+	c.refusedUntil.Store(now + recheckAfter)
+}
+
+func (c *localCopy) expireRefusals(now int64) {
+	if until := c.refusedUntil.Load(); until != 0 && until < now {
+		c.refusedUntil.CompareAndSwap(until, 0)
+	}
 }
 
 // repeatsRefusal refuses the call, and reports true, if Redis has refused its key lately and the copy
 // shows no room since. Slots that other processes hold do not count, as they may be free at any moment.
 func (b *backend) repeatsRefusal(call *store.Call) bool {
+	if b.copy.refusedUntil.Load() == 0 {
+		return false
+	}
 	key := keyOf(call)
 	if _, found := b.copy.note(withShapes(key, call.Set.Limits...), refusedNote); !found {
 		return false

@@ -10,21 +10,25 @@ import "time"
 const (
 	// smoothing is the number of round trips that an average is mostly made of.
 	smoothing = 8
+	// farAway is the least round trip that is mostly distance. A shorter one is the CPU time of the call.
+	farAway = 250 * time.Microsecond
 	// coldAfter is how long a lane may be idle and still count on its connections being open.
 	coldAfter = time.Minute
 )
 
 // pace is what a lane knows of its round trips. The lane's lock guards it.
 type pace struct {
-	minFlights, maxFlights int // so many batches may always be in flight, and never more than so many
+	minFlights, maxFlights int // so many batches may be in flight however busy Redis is, and at most
 	extraFlights, opening  int // connections beyond minFlights that are open, and that are being opened
 
 	unloaded, recent   time.Duration // the round trip when nothing queues, and lately
 	lastSent, lastSign time.Duration // lastSign is the last reply, or the end of an idle time
+	largeBatch         int           // the size of the largest recent batch, which fades
 	nudging            bool          // a timer will call lane.nudge
 }
 
-func (p *pace) sent(now time.Duration, inFlight int) {
+func (p *pace) sent(now time.Duration, size, inFlight int) {
+	p.largeBatch = max(size, p.largeBatch-p.largeBatch/(4*smoothing)-1)
 	if p.lastSent = now; inFlight == 0 {
 		if now-p.lastSign > coldAfter {
 			p.extraFlights = 0
@@ -59,11 +63,16 @@ func (p *pace) interval(now time.Duration, inFlight int) time.Duration {
 	return interval
 }
 
-// mayAddFlight reports whether a batch beyond minFlights may leave now. If not, it arranges for the
+// mayAddFlight reports whether a batch may leave while others are in flight. If not, it arranges for the
 // question to be asked again. It needs ln.mu.
 func (ln *lane) mayAddFlight(now time.Duration) bool {
 	p, inFlight := &ln.pace, len(ln.inFlight)
-	if inFlight >= p.maxFlights || p.unloaded == 0 {
+	// A second batch keeps Redis and this process both at work. It is not worth a call if it is unusually
+	// small, or is for a hot key, whose requests cost next to nothing in a batch that has the key anyway.
+	if inFlight < p.minFlights && 2*(len(ln.pending)-ln.blocked) >= p.largeBatch && ln.keys[ln.pending[len(ln.pending)-1].hash].claims == 0 {
+		return true
+	}
+	if inFlight >= max(p.minFlights, p.maxFlights) || p.unloaded < farAway {
 		return false
 	}
 	if early := p.lastSent + p.interval(now, inFlight) - now; early > 0 {
