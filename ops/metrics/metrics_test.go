@@ -3,6 +3,7 @@ package metrics_test
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,9 +15,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/breaker"
 	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/core/redisstore"
+	"github.com/sluice/sluice/internal/testkit/redistest"
 	"github.com/sluice/sluice/ops"
 	"github.com/sluice/sluice/ops/internal/opstest"
 	"github.com/sluice/sluice/ops/metrics"
@@ -47,6 +51,23 @@ func expect(t *testing.T, scraped string, samples ...string) {
 			t.Fatalf("no %s in:\n%s", sample, scraped)
 		}
 	}
+}
+
+func TestALimiterWhoseStoreIsDown(t *testing.T) {
+	server := redistest.Must(t, redistest.StartMini)
+	server.Close()
+	client := redis.NewClient(&redis.Options{Addr: server.Addr})
+	defer client.Close()
+	store := redisstore.New(client, redisstore.Options{Logger: slog.New(slog.DiscardHandler)})
+	defer store.Close()
+	limiter := core.MustNew(core.Config{Name: "api", Policy: core.Policy{core.PerHour(1)}, Store: store})
+	limiter.Allow(t.Context(), "a")
+	limiter.Allow(t.Context(), "a")
+	if err := redistest.Await("the outage", func() bool { return limiter.Stats().StoreDown }); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, scraper(t, ops.Parts{Limiters: []*core.Limiter{limiter}})(),
+		`limiter_store_up{limiter="api"} 0`, `limiter_local_decisions_total{limiter="api"} 2`, `limiter_processes{limiter="api"} 1`)
 }
 
 func TestLimiters(t *testing.T) {
