@@ -26,7 +26,7 @@ func TestSimulation(t *testing.T) {
 	for seed := range uint64(*simulations) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			s := &simulation{n: 20 + random.IntN(100), keys: map[string]*tally{"sticky": {}, "spread": {}, "new": {}}}
+			s := &simulation{n: 20 + random.IntN(40), keys: map[string]*tally{"sticky": {}, "spread": {}}}
 			limit := []core.Limit{
 				core.FixedWindow(s.n, time.Hour), core.SlidingWindow(s.n, time.Hour), core.TokenBucket(s.n, 1000*time.Hour),
 				core.TokenBucket(s.n, simulatedFor), core.Semaphore(s.n / 10),
@@ -71,22 +71,40 @@ func (s *simulation) run() {
 			s.change()
 			nextChange += time.Duration(50+s.random.IntN(2500)) * time.Millisecond
 		}
-		key := []string{"sticky", "spread", "new"}[s.random.IntN(3)]
-		m := s.members[s.random.IntN(len(s.members))]
-		if key == "sticky" {
-			m = s.members[0]
+		if s.random.IntN(2) == 0 {
+			s.begin(s.members[0], "sticky", 0)
+		} else {
+			s.begin(s.anyMember(), "spread", 0)
 		}
-		if key != "new" || time.Since(start) > 4*time.Second {
-			cost, trueCost, hold := 1+s.random.IntN(maxCost), s.random.IntN(4*maxCost), s.random.IntN(800)
-			if trueCost > maxCost {
-				trueCost = cost
-			}
-			s.calls.Go(func() { s.call(m, key, cost, trueCost, time.Duration(hold)*time.Millisecond) })
-		}
-		time.Sleep(time.Duration(s.random.ExpFloat64() * float64(15*time.Millisecond)))
+		time.Sleep(time.Duration(s.random.ExpFloat64() * float64(30*time.Millisecond)))
 	}
 	s.calls.Wait()
 	s.heal()
+}
+
+func (s *simulation) anyMember() *member { return s.members[s.random.IntN(len(s.members))] }
+
+// begin starts a request of a random cost and length, after a delay. A third are settled at another cost.
+func (s *simulation) begin(m *member, key string, delay time.Duration) {
+	cost, trueCost, hold := 1+s.random.IntN(maxCost), s.random.IntN(4*maxCost), s.random.IntN(800)
+	if trueCost > maxCost {
+		trueCost = cost
+	}
+	s.calls.Go(func() {
+		time.Sleep(delay)
+		s.call(m, key, cost, trueCost, time.Duration(hold)*time.Millisecond)
+	})
+}
+
+// flood has a new key ask for eight times its limit, on all replicas, within 300 ms.
+func (s *simulation) flood() {
+	s.mu.Lock()
+	key := fmt.Sprint("new", len(s.keys))
+	s.keys[key] = new(tally)
+	s.mu.Unlock()
+	for range 4 * s.n {
+		s.begin(s.anyMember(), key, time.Duration(s.random.IntN(300))*time.Millisecond)
+	}
 }
 
 // change ends the faults, gives one to every replica or to some, or restarts a replica.
@@ -97,10 +115,12 @@ func (s *simulation) change() {
 		s.set(healthy)
 	case 2, 3, 4:
 		s.set(f)
+		s.flood()
 	case 5:
 		for _, m := range s.members {
 			m.set([]fault{healthy, f}[s.random.IntN(2)])
 		}
+		s.flood()
 	default:
 		i := s.random.IntN(len(s.members))
 		s.members[i].set(unreachable) // for good, as after a crash

@@ -102,7 +102,7 @@ func TestAStarvedProcessKeepsTheSharedLimit(t *testing.T) {
 	eventually(t, "a connection", func() bool { return !r.acquire("warm-up").Usage().Local })
 	var stop atomic.Bool
 	var hogs sync.WaitGroup
-	for range 12 { // each keeps the CPU for 10 ms or more at a turn
+	for range 30 { // each keeps the CPU for 10 ms or more at a turn
 		hogs.Go(func() {
 			for !stop.Load() {
 				continue
