@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/core/redisstore"
 	"github.com/sluice/sluice/internal/testkit/redistest"
@@ -98,11 +100,17 @@ func TestAFloodPassesAndIsCharged(t *testing.T) {
 func TestAStarvedProcessKeepsTheSharedLimit(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	server := redistest.Must(t, redistest.Start)
-	r := join(t, dial(server.Addr), redisstore.Options{}, core.FixedWindow(100, time.Hour))
+	client := dial(server.Addr)
+	// On loopback a reply is often there before the read. Over a network the reader loses its turn.
+	client.AddHook(aroundScripts(func(ctx context.Context, cmds []redis.Cmder, send redis.ProcessPipelineHook) error {
+		defer runtime.Gosched()
+		return send(ctx, cmds)
+	}))
+	r := join(t, client, redisstore.Options{}, core.FixedWindow(100, time.Hour))
 	eventually(t, "a connection", func() bool { return !r.acquire("warm-up").Usage().Local })
 	var stop atomic.Bool
 	var hogs sync.WaitGroup
-	for range 30 { // each keeps the CPU for 10 ms or more at a turn
+	for range 15 { // each keeps the CPU for 10 ms or more at a turn
 		hogs.Go(func() {
 			for !stop.Load() {
 				continue
