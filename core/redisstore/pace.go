@@ -55,9 +55,9 @@ func (p *pace) landed(now, roundTrip time.Duration, alone bool) {
 // interval returns the least time between two batches, with so many in flight.
 func (p *pace) interval(now time.Duration, inFlight int) time.Duration {
 	roundTrip := max(p.recent, now-p.lastSign, 1)
-	queued := max(roundTrip-p.unloaded, 0)
+	queued := max(roundTrip-2*p.unloaded, 0) // up to twice the quickest trip is only jitter
 	interval := time.Duration(float64(queued) * float64(queued) / float64(roundTrip))
-	if 2*inFlight >= p.maxFlights { // spread the rest out, or they would all leave and return together
+	if 3*inFlight >= 2*p.maxFlights { // spread the rest out, or they would all leave and return together
 		interval = max(interval, roundTrip/time.Duration(p.maxFlights))
 	}
 	return interval
