@@ -27,6 +27,10 @@ type Rule[C, H any] struct {
 	// Plan chooses among the limiter's Plans. The default is its Policy.
 	Plan func(C) string
 
+	// Policy gives the key's own limits, as from a customer's row. Unless it is empty, it applies in place of
+	// Plan. A bad policy is a 500, and is logged once.
+	Policy func(C) core.Policy
+
 	// Cost is what the request is charged on arrival. The default, and 0, is 1. Below 0 is a 400.
 	Cost func(C) int
 
@@ -48,6 +52,10 @@ type Rule[C, H any] struct {
 
 	// Headers chooses the headers that tell clients where they stand. The default is DraftHeaders.
 	Headers HeaderStyle
+
+	// OnAdmitted is called before the handler, once all rules of the middleware have admitted the request.
+	// The permit is good until the handler returns, and the middleware releases it.
+	OnAdmitted func(C, *core.Permit)
 
 	// OnRefused writes the refusal. The headers, with Retry-After, are already set, and [Status] gives
 	// the usual status for the error. If it is nil or writes nothing, the refusal is the default one,

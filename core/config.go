@@ -25,7 +25,7 @@ type Config struct {
 	// The default is "default".
 	Name string
 
-	// Policy applies to requests that name no plan, or one that Plans does not list.
+	// Policy applies to requests that bring no policy, and name no plan or one that Plans does not list.
 	Policy Policy
 
 	// Plans gives the policy for each value of Request.Plan.
@@ -46,8 +46,8 @@ type Config struct {
 	// each process goes on with its share of the limits, and charges the Store afterwards.
 	FailClosed bool
 
-	// Observe is told of refusals, shadow refusals, and the Store going down and coming back. It is
-	// called from many goroutines and under no lock, and the request waits for it.
+	// Observe is told of refusals, shadow refusals, warnings, bans, and the Store going down and coming
+	// back. It is called from many goroutines and under no lock, and the request waits for it.
 	Observe func(Event)
 }
 

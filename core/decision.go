@@ -32,6 +32,18 @@ func (d *decision) results() []limits.Result {
 	return d.inline[:len(d.set.Limits)]
 }
 
+// newCall makes the decision one about the set, with its results in a Call.
+func (d *decision) newCall(key string, set *limits.Set, waitBudget int64) *store.Call {
+	d.set, d.call = set, &store.Call{
+		Key: key, KeyHash: uint64(d.key), Set: set, Cost: d.cost, WaitBudget: waitBudget,
+		Results: make([]limits.Result, len(set.Limits)),
+	}
+	return d.call
+}
+
+// isLocal reports whether this process decided alone, because its Store did not answer.
+func (d *decision) isLocal() bool { return d.call != nil && d.call.Local }
+
 // count adds a request to the admitted or the refused of Stats. ErrUnavailable counts as a refusal; a
 // caller whose context ended is not counted.
 func (s *stores) count(key memory.Key, admitted bool, err error) {
@@ -47,7 +59,7 @@ func (l *Limiter) settle(d *decision, delta int64, freeSlots bool) {
 	if freeSlots = freeSlots && d.set.HasSemaphore; !freeSlots && delta == 0 {
 		return
 	}
-	l.amend(d, delta, freeSlots)
+	l.amend(d, delta, freeSlots, nil)
 	l.queues.wake(d.key)
 }
 

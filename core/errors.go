@@ -17,13 +17,15 @@ var (
 	ErrUnavailable = store.ErrUnavailable
 	// ErrNegativeCost means that a [Request] had a cost below 0.
 	ErrNegativeCost = errors.New("sluice: negative cost")
+	// ErrBadPolicy means that the Policy of a [Request] is not valid. The error says why.
+	ErrBadPolicy = errors.New("sluice: bad Request.Policy")
 )
 
 func negativeCost(cost int) error { return fmt.Errorf("%w: Request.Cost is %d", ErrNegativeCost, cost) }
 
 // A RefusedError says which limit refused a request, and when to come back. It never holds the key.
 type RefusedError struct {
-	// Usage is that of the exceeded limit with the longest wait.
+	// Usage is that of the exceeded limit with the longest wait. Its BannedFor tells of a ban.
 	Usage
 	// RetryAfter is the time until the same request is admitted, if no other comes first. For a
 	// semaphore, whose wait nobody knows, it is one second.
@@ -41,6 +43,9 @@ type RefusedError struct {
 func (e *RefusedError) Error() string {
 	if e.Never {
 		return fmt.Sprintf("sluice: limit %q (%v) can never admit this request", e.Name, e.Limit)
+	}
+	if e.BannedFor > 0 {
+		return fmt.Sprintf("sluice: limit %q (%v): the key is banned, retry after %v", e.Name, e.Limit, e.RetryAfter)
 	}
 	return fmt.Sprintf("sluice: limit %q (%v) exceeded, retry after %v", e.Name, e.Limit, e.RetryAfter)
 }

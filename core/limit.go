@@ -36,6 +36,10 @@ func LeakyBucket(n int, per time.Duration) Limit { return newLimit(limits.Leaky,
 // [Limit.Aligned].
 func FixedWindow(n int, per time.Duration) Limit { return newLimit(limits.Fixed, n, per) }
 
+// Monthly admits n in each calendar month of loc. It is a fixed window that begins at midnight on the
+// first, unless [Limit.From] gives another day.
+func Monthly(n int, loc *time.Location) Limit { return Limit{limits.NewMonthly(int64(n), loc)} }
+
 // SlidingWindow never admits more than n in any span of the period. It is exact up to n = 32; above
 // that it may refuse early, by at most 1/30 of the period.
 func SlidingWindow(n int, per time.Duration) Limit { return newLimit(limits.Sliding, n, per) }
@@ -69,6 +73,27 @@ func (l Limit) Aligned(loc *time.Location) Limit {
 	return l
 }
 
+// From makes the months of a [Monthly] begin on this day, from 1 to 31, or on a shorter month's last.
+func (l Limit) From(day int) Limit {
+	l.params.SetDay(day)
+	return l
+}
+
+// Ban makes a refusal by this limit start a ban, during which every request of the key is refused, and
+// none is charged or extends it. A ban that starts within longest of the last one's end is twice as long,
+// up to longest; any other lasts for first. [Limiter.Reset] lifts a ban and forgets the earlier ones.
+func (l Limit) Ban(first, longest time.Duration) Limit {
+	l.params.Bans, l.params.FirstBan, l.params.LongestBan = true, first, longest
+	return l
+}
+
+// WarnAt sends a [Warning] event whenever a charge takes a key's usage from below this share of the
+// limit's capacity to the share or beyond. 0.8 is 80%.
+func (l Limit) WarnAt(share float64) Limit {
+	l.params.SetWarning(share)
+	return l
+}
+
 // Shadow makes the limit count and report what it would refuse, and never enforce it or make
 // anybody wait.
 func (l Limit) Shadow() Limit {
@@ -83,7 +108,7 @@ func (l Limit) Kind() string { return l.params.Kind.String() }
 // N returns the number per period, or a semaphore's size. It is 0 for [Unlimited] and [Blocked].
 func (l Limit) N() int { return int(l.params.N) }
 
-// Period returns the limit's period, or 0 if it has none.
+// Period returns the limit's period, or 0 if it has none. For a calendar month it is 31 days.
 func (l Limit) Period() time.Duration { return l.params.Per }
 
 // Capacity returns the most that an unused key is granted at once: a token bucket's burst, a leaky

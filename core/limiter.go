@@ -19,9 +19,10 @@ type Limiter struct {
 	observe func(Event)
 	name    string
 	maxWait time.Duration
+	maxKeys int
 
-	queues        waitQueues // the callers that are waiting in this process
-	shadowRefused atomic.Uint64
+	queues                        waitQueues // the callers that are waiting in this process
+	shadowRefused, warnings, bans atomic.Uint64
 
 	largestProvisional atomic.Int64 // the largest cost of a provisional request that was admitted
 }
@@ -34,6 +35,10 @@ type Request struct {
 	Plan string
 	// Cost is how much of each limit it takes; 0 means 1. A semaphore counts one whatever the cost.
 	Cost int
+	// Policy, unless it is empty, applies in place of Plan: this key's own numbers, as from a database row.
+	// Usage belongs to the key and the shape, so a changed number takes effect at once and keeps what was
+	// used. The caller may reuse the slice after the call. A bad policy is an ErrBadPolicy.
+	Policy Policy
 	// Provisional says that Permit.SetCost may lower the cost. A provisional request that is refused only
 	// because of others that are not yet released waits for them, up to MaxWait, whichever process has them.
 	Provisional bool
@@ -48,9 +53,10 @@ func New(cfg Config) (*Limiter, error) {
 		observe: cfg.Observe,
 		name:    cmp.Or(cfg.Name, defaultName),
 		maxWait: min(cmp.Or(cfg.MaxWait, defaultMaxWait), time.Duration(limits.MaxBacklog)),
+		maxKeys: cmp.Or(cfg.MaxKeys, defaultMaxKeys),
 	}
 	binding := store.Binding{
-		Name: cfg.Name, FailClosed: cfg.FailClosed, MaxKeys: cmp.Or(cfg.MaxKeys, defaultMaxKeys), OnHealth: l.reportHealth,
+		Name: cfg.Name, FailClosed: cfg.FailClosed, MaxKeys: l.maxKeys, OnHealth: l.reportHealth, OnWarning: l.warnLate,
 	}
 	if err := l.open(cfg.Store, binding); err != nil {
 		return nil, fmt.Errorf("sluice: Config.Store: %w", err)
@@ -74,9 +80,9 @@ func (l *Limiter) Name() string { return l.name }
 // Acquire charges the request to its key, after waiting its turn if a limit has a queue. Release the
 // Permit when the work is done.
 //
-// The error is a [*RefusedError], the context's error, [ErrNegativeCost] or [ErrUnavailable]. On any
-// error nothing is charged, except a leaky bucket's slot. A wait that is known to pass MaxWait or the
-// context's deadline is refused at once.
+// The error is a [*RefusedError], the context's error, [ErrNegativeCost], [ErrBadPolicy] or
+// [ErrUnavailable]. On any error nothing is charged, except a leaky bucket's slot. A wait that is known to
+// pass MaxWait or the context's deadline is refused at once.
 func (l *Limiter) Acquire(ctx context.Context, req Request) (p Permit, err error) {
 	err = l.Revision().Acquire(ctx, &req, &p)
 	return // bare, because go vet reports "return p, err" as copying a Permit
@@ -92,7 +98,12 @@ func (r Revision) Acquire(ctx context.Context, req *Request, p *Permit) (err err
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	plan := r.plans.find(req.Plan)
+	var plan *plan
+	if len(req.Policy) == 0 { // planFor, which is too large to be inlined
+		plan = r.plans.find(req.Plan)
+	} else if plan, err = r.plans.requestedPlan(req.Policy); err != nil {
+		return err
+	}
 	p.key, p.cost = l.table.Key(req.Key), int64(max(req.Cost, 1))
 
 	var admitted bool
@@ -109,15 +120,15 @@ func (r Revision) Acquire(ctx context.Context, req *Request, p *Permit) (err err
 		l.count(p.key, admitted, err)
 	}
 	if err == nil && !admitted {
-		err = l.refuse(&p.decision, req)
+		err = l.refuse(ctx, &p.decision, req, plan)
 	}
 	if err != nil {
 		*p = Permit{}
 		return err
 	}
 	p.limiter = l
-	if plan.all.HasShadow {
-		p.reportShadows(req)
+	if plan.reports || p.queued != nil { // an update may have brought a warning during the wait
+		p.report(ctx, req, plan)
 	}
 	return nil
 }
@@ -149,34 +160,45 @@ func (l *Limiter) allow(ctx context.Context, key string, plan *plan) bool {
 		l.count(d.key, admitted, err)
 	}
 	if !admitted {
-		if err == nil && l.observe != nil {
-			_ = l.refuse(&d, &Request{Key: key})
+		if err == nil && (l.observe != nil || plan.all.HasBan) {
+			_ = l.refuse(ctx, &d, &Request{Key: key}, plan)
 		}
 		return false
 	}
 	if plan.all.HasSemaphore {
 		l.settle(&d, 0, true)
 	}
-	if plan.all.HasShadow {
-		l.reportShadows(&d, &Request{Key: key})
+	if plan.reports {
+		l.reportAdmitted(ctx, &d, &Request{Key: key}, plan)
 	}
 	return true
 }
 
-// Peek returns the key's use of each limit of the request's plan, and charges nothing.
+// Peek returns the key's use of each limit of the request's policy. It charges nothing, and starts no ban.
+// The request would pass after the longest Wait of the enforced limits.
 func (l *Limiter) Peek(ctx context.Context, req Request) ([]Usage, error) {
-	if req.Cost < 0 {
-		return nil, negativeCost(req.Cost)
+	d, plan, err := l.inspect(&req)
+	if err == nil {
+		_, err = l.take(ctx, &d, req.Key, plan.all, int64(l.maxWait), memory.Peek)
 	}
-	d := decision{key: l.table.Key(req.Key), cost: int64(max(req.Cost, 1))}
-	if _, err := l.take(ctx, &d, req.Key, l.plans.Load().find(req.Plan).all, int64(l.maxWait), memory.Peek); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return d.appendUsages(nil), nil
 }
 
-// Reset forgets what the request's key has used, under every plan. Held permits stay held.
+// inspect checks a request that asks for no permit, and returns the start of its decision.
+func (l *Limiter) inspect(req *Request) (decision, *plan, error) {
+	if req.Cost < 0 {
+		return decision{}, nil, negativeCost(req.Cost)
+	}
+	plan, err := l.plans.Load().planFor(req)
+	return decision{key: l.table.Key(req.Key), cost: int64(max(req.Cost, 1))}, plan, err
+}
+
+// Reset forgets what the request's key has used, under every plan and policy. It lifts the key's ban and
+// forgets the earlier ones. Held permits stay held.
 func (l *Limiter) Reset(ctx context.Context, req Request) error {
 	defer l.queues.wake(l.table.Key(req.Key))
-	return l.reset(ctx, req.Key, l.plans.Load().stateful())
+	return l.reset(ctx, req.Key)
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -21,13 +22,15 @@ const maxPolicyText = 4096
 //	[token] RATE [burst N]
 //	leaky RATE
 //	fixed RATE [aligned ZONE]
+//	[fixed] N/month [aligned ZONE] [from DAY]
 //	sliding RATE
 //	concurrent N
 //	unlimited
 //	blocked
 //
-// and may end in "queue N" and "shadow". A RATE is like 100/min, 100 per minute, 5/10s or
-// 10_000/day. A ZONE is like UTC, Europe/Paris or UTC+05:30. Letter case matters only in a zone.
+// and may end in "queue N", "ban 1h" or "ban 1m to 24h", "warn 80%" and "shadow". A month is a calendar
+// month, by default in UTC. A RATE is like 100/min, 100 per minute, 5/10s or 10_000/day.
+// A ZONE is like UTC, Europe/Paris or UTC+05:30. Letter case matters only in a zone.
 // The text may be up to 4,096 bytes long. The error for a spelling from elsewhere, such as 100rps or
 // 0.5/s, shows the one to use.
 func ParsePolicy(text string) (Policy, error) {
@@ -75,11 +78,13 @@ var (
 	groupedDigits = regexp.MustCompile(`\d+,\d{3}\b`)
 	wholeNumber   = regexp.MustCompile(`^-?\d+(_\d+)*$`)
 	ratePattern   = regexp.MustCompile(`(?i)^(.+?)(?: ?(?:requests?|reqs?|r))?(?: ?/ ?| per )(.+)$`)
+	monthPattern  = regexp.MustCompile(`(?i)^(?:1 ?)?(?:month|mo)$`)
+	percentage    = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?%$`)
 	periodPattern = regexp.MustCompile(`^(\d*) ?(\pL+)$`)
 )
 
 func isOption(word string) bool {
-	return slices.Contains([]string{"burst", "queue", "aligned", "shadow"}, strings.ToLower(word))
+	return slices.Contains([]string{"burst", "queue", "aligned", "from", "ban", "warn", "shadow"}, strings.ToLower(word))
 }
 
 // parseLimit reads one limit: an optional kind, an amount, and options. The word shadow may also come
@@ -91,8 +96,6 @@ func parseLimit(words []string) (Limit, error) {
 	kind, named := limits.ParseKind(strings.ToLower(words[0]))
 	if named {
 		words = words[1:]
-	} else {
-		kind = limits.Token
 	}
 	end := slices.IndexFunc(words, isOption)
 	if end < 0 {
@@ -105,9 +108,10 @@ func parseLimit(words []string) (Limit, error) {
 	return parseOptions(l, words[end:])
 }
 
-// parseAmount reads what stands between a limit's kind and its options.
+// parseAmount reads what stands between a limit's kind and its options. The kind is 0 if none was named.
 func parseAmount(kind limits.Kind, text string) (Limit, error) {
 	switch {
+	case kind == 0:
 	case !kind.Stateful():
 		if text != "" {
 			return Limit{}, fmt.Errorf("unexpected %q", text)
@@ -125,8 +129,14 @@ func parseAmount(kind limits.Kind, text string) (Limit, error) {
 	if err != nil {
 		return Limit{}, err
 	}
+	if monthPattern.MatchString(rate[2]) {
+		if kind != 0 && kind != limits.Fixed {
+			return Limit{}, fmt.Errorf(`only a fixed window can be a calendar month; write "%d/month", or "%v %[1]d/30d"`, n, kind)
+		}
+		return Monthly(n, time.UTC), nil
+	}
 	per, err := parsePeriod(rate[2])
-	l := newLimit(kind, n, per)
+	l := newLimit(cmp.Or(kind, limits.Token), n, per)
 	// Somebody who types 500us means it. 60ns and 86.4µs are what Go prints for seconds without a unit.
 	l.params.ShortOnPurpose = per < limits.MinDuration && per%time.Microsecond == 0
 	return l, err
@@ -135,22 +145,27 @@ func parseAmount(kind limits.Kind, text string) (Limit, error) {
 func parseOptions(l Limit, words []string) (Limit, error) {
 	seen := map[string]bool{}
 	for len(words) > 0 {
-		option := strings.ToLower(words[0])
+		option, length := strings.ToLower(words[0]), 2
+		if option == "ban" || option == "warn" { // their values can be several words
+			for length < len(words) && !isOption(words[length]) {
+				length++
+			}
+		}
 		switch {
 		case !isOption(option):
-			return Limit{}, fmt.Errorf("unexpected %q; the options are burst, queue, aligned and shadow, and a comma starts the next limit", words[0])
+			return Limit{}, fmt.Errorf("unexpected %q; the options are burst, queue, aligned, from, ban, warn and shadow, and a comma starts the next limit", words[0])
 		case seen[option]:
 			return Limit{}, fmt.Errorf("%s is given twice", option)
 		case option == "shadow":
 			l, words = l.Shadow(), words[1:]
 		case len(words) < 2:
-			return Limit{}, fmt.Errorf(`%s needs a value, as in "burst 20", "queue 5" or "aligned UTC"`, option)
+			return Limit{}, fmt.Errorf(`%s needs a value, as in "burst 20", "queue 5", "aligned UTC", "from 17", "ban 1h" or "warn 80%%"`, option)
 		default:
 			var err error
-			if l, err = withOption(l, option, words[1]); err != nil {
+			if l, err = withOption(l, option, strings.Join(words[1:length], " ")); err != nil {
 				return Limit{}, fmt.Errorf("%s: %w", option, err)
 			}
-			words = words[2:]
+			words = words[length:]
 		}
 		seen[option] = true
 	}
@@ -158,15 +173,52 @@ func parseOptions(l Limit, words []string) (Limit, error) {
 }
 
 func withOption(l Limit, option, value string) (Limit, error) {
-	if option == "aligned" {
+	switch option {
+	case "aligned":
 		loc, err := parseZone(value)
 		return l.Aligned(loc), err
+	case "ban":
+		first, longest, err := parseBan(value)
+		return l.Ban(first, longest), err
+	case "warn":
+		share, err := parseShare(value)
+		return l.WarnAt(share), err
 	}
 	n, err := parseNumber(value)
-	if option == "burst" {
+	switch option {
+	case "burst":
 		return l.Burst(n), err
+	case "from":
+		return l.From(n), err
+	default:
+		return l.Queue(n), err
 	}
-	return l.Queue(n), err
+}
+
+func parseBan(text string) (first, longest time.Duration, err error) {
+	firstText, longestText, grows := strings.Cut(strings.ReplaceAll(text, " TO ", " to "), " to ")
+	if !grows {
+		longestText = firstText
+	}
+	first, err = parsePeriod(firstText)
+	if err == nil {
+		longest, err = parsePeriod(longestText)
+	}
+	if err != nil {
+		return 0, 0, fmt.Errorf(`%w; a ban is like "ban 1h" or "ban 1m to 24h"`, err)
+	}
+	return first, longest, nil
+}
+
+func parseShare(text string) (float64, error) {
+	var percent float64
+	if m := percentage.FindStringSubmatch(text); m != nil {
+		percent, _ = strconv.ParseFloat(m[1], 64) // out of range it is infinite
+	}
+	if percent <= 0 || percent > 100 {
+		return 0, fmt.Errorf("%q is not a share such as 80%%, above 0 and up to 100%%", text)
+	}
+	return percent / 100, nil
 }
 
 func parseNumber(text string) (int, error) {
@@ -197,7 +249,7 @@ func parsePeriod(text string) (time.Duration, error) {
 	if m := periodPattern.FindStringSubmatch(text); m != nil {
 		count, name := m[1], strings.ToLower(m[2])
 		if m[2] == "M" || strings.HasPrefix(name, "mo") {
-			return 0, fmt.Errorf(`the period %q is ambiguous; write "min" for a minute, or "30d" for about a month`, text)
+			return 0, fmt.Errorf(`the period %q is ambiguous; write "min" for a minute, "month" for one calendar month, or days, as in "30d"`, text)
 		}
 		for _, unit := range periodUnits {
 			if !slices.Contains(unit.names, name) {

@@ -14,6 +14,7 @@ type Permit struct {
 	limiter *Limiter        // nil once released
 	queued  *queuedDecision // nil unless the caller waited in a wait queue
 	slot    *shed.Slot      // set in a Shedder's permit, which has no other field
+	origin  *origin         // nil unless a limit warns
 	delta   int64           // the cost given to SetCost, minus what was charged
 	freed   bool            // the semaphore slots have been given back
 }
@@ -51,7 +52,11 @@ func (p *Permit) Release() {
 		p.slot.Release()
 		p.slot = nil
 	}
-	if p.limiter != nil && (p.delta != 0 || p.set.HasSemaphore || p.queued != nil) {
+	switch {
+	case p.limiter == nil:
+	case p.delta > 0 && p.origin != nil:
+		p.settleAndWarn(p.delta)
+	case p.delta != 0 || p.set.HasSemaphore || p.queued != nil:
 		p.settle(p.delta)
 	}
 	p.limiter = nil

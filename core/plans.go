@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/core/internal/limits"
 )
@@ -12,24 +13,39 @@ import (
 // swaps them on Update. A limit's shape, which decides what usage carries over, is everything about it
 // but its numbers: see limits.Params.Shape.
 
-// compiledPlans holds all of a limiter's policies. It never changes, so requests read it without a
-// lock; Update replaces it whole.
+// compiledPlans holds all of a limiter's policies. Apart from its cache it never changes, so requests
+// read it without a lock; Update replaces it whole.
 type compiledPlans struct {
-	fallback   *plan                       // from Config.Policy
-	byName     map[string]*plan            // from Config.Plans; nil if there are none
-	shapes     map[string]*limits.Compiled // one limit of each shape
-	unsuffixed string                      // see unsuffixedShape
-	queues     bool                        // see Revision.Queues
+	fallback   *plan            // from Config.Policy
+	byName     map[string]*plan // from Config.Plans; nil if there are none
+	shapes     map[string]bool  // of their limits
+	unsuffixed string           // see unsuffixedShape
+	queues     bool             // see Revision.Queues
+	longestBan time.Duration    // of any enforced limit; 0 if none has a ban
+
+	name      string      // the limiter's
+	local     bool        // it has no Store
+	requested policyCache // the plans for Request.Policy
 }
 
 // A plan is one compiled policy.
 type plan struct {
-	policy   Policy
 	all      *limits.Set
 	queue    *queuePlan // nil if no limit has a queue
 	fastPath bool       // memory.Table.TakeTokens can decide it: one token bucket, and no Store
 
+	reports bool // an admitted request may have something to tell Observe: see Permit.report
+
 	provisional *plan // see provisionalPlan
+}
+
+// policy returns what the plan was compiled from.
+func (p *plan) policy() Policy {
+	policy := make(Policy, p.all.Visible)
+	for i := range policy {
+		policy[i].params = p.all.Limits[i].Params
+	}
+	return policy
 }
 
 // A queuePlan splits a policy that has a queue into the sets that a waiting caller takes one after
@@ -41,7 +57,7 @@ type queuePlan struct {
 	// queueSlot is the hidden semaphore that bounds the queue. If limit is itself a semaphore, the
 	// permit keeps its queue slot until Release, so that semaphore is in others and this set is empty.
 	queueSlot *limits.Set
-	others    *limits.Set // the policy without limit
+	others    *limits.Set // the policy without limit, and without bans: a waiter came before any
 	queued    *limits.Set // limit alone
 }
 
@@ -55,9 +71,12 @@ func (cp *compiledPlans) find(name string) *plan {
 	return cp.fallback
 }
 
-// stateful returns one limit of each shape that a key can have used.
-func (cp *compiledPlans) stateful() *limits.Set {
-	return limits.NewSet(slices.DeleteFunc(slices.Collect(maps.Values(cp.shapes)), func(lim *limits.Compiled) bool { return !lim.Stateful() })...)
+// planFor returns the plan that decides the request. It fails only on a bad Request.Policy.
+func (cp *compiledPlans) planFor(req *Request) (*plan, error) {
+	if len(req.Policy) > 0 {
+		return cp.requestedPlan(req.Policy)
+	}
+	return cp.find(req.Plan), nil
 }
 
 func validatePlans(policy Policy, plans Plans) error {
@@ -84,29 +103,33 @@ func unsuffixedShape(policy Policy) string {
 }
 
 // usageName returns the Usage.Name of a limit.
-func (cp *compiledPlans) usageName(limiter string, l Limit) string {
+func (cp *compiledPlans) usageName(l Limit) string {
 	if shape := l.params.Shape(); shape != cp.unsuffixed {
-		return limiter + "-" + shape
+		return cp.name + "-" + shape
 	}
-	return limiter
+	return cp.name
 }
 
 // compilePlans compiles policies that have been validated. local says that the limiter has no Store.
 // Equal limits share one limits.Compiled, which the memory table compares by pointer to see whether a
 // key's numbers have changed.
 func compilePlans(name string, local bool, policy Policy, plans Plans) *compiledPlans {
-	cp := &compiledPlans{unsuffixed: unsuffixedShape(policy), shapes: map[string]*limits.Compiled{}}
+	cp := &compiledPlans{name: name, local: local, unsuffixed: unsuffixedShape(policy), shapes: map[string]bool{}}
+	cp.longestBan = policy.longestBan(false)
+	for _, policy := range plans {
+		cp.longestBan = max(cp.longestBan, policy.longestBan(false))
+	}
 	compiled := map[Limit]*limits.Compiled{}
 	add := func(policy Policy) *plan {
 		lims := make([]*limits.Compiled, len(policy))
 		for i, l := range policy {
 			if compiled[l] == nil {
-				compiled[l] = limits.Compile(l.params, cp.usageName(name, l))
+				compiled[l] = limits.Compile(l.params, cp.usageName(l))
 			}
-			lims[i], cp.shapes[l.params.Shape()] = compiled[l], compiled[l]
+			lims[i], cp.shapes[compiled[l].StateID] = compiled[l], true
 			cp.queues = cp.queues || !l.IsShadow() && (l.params.Queued() || l.params.Paces())
 		}
-		return newPlan(policy, lims, local)
+		return new(cp.newPlan(policy, lims))
 	}
 	cp.fallback = add(policy)
 	if len(plans) > 0 {
@@ -118,19 +141,20 @@ func compilePlans(name string, local bool, policy Policy, plans Plans) *compiled
 	return cp
 }
 
-func newPlan(policy Policy, lims []*limits.Compiled, local bool) *plan {
-	p := &plan{policy: slices.Clone(policy)}
+// newPlan returns the plan for a policy, given its compiled limits.
+func (cp *compiledPlans) newPlan(policy Policy, lims []*limits.Compiled) (p plan) {
 	if i := slices.IndexFunc(lims, (*limits.Compiled).Queued); i >= 0 {
-		queued := lims[i]
-		p.queue = &queuePlan{limit: queued, index: i, queued: limits.NewSet(queued), queueSlot: limits.NewSet(queued.QueueSemaphore())}
+		queued, slots := lims[i], lims[i].QueueSemaphore()
+		p.queue = &queuePlan{limit: queued, index: i, queued: limits.NewSet(queued), queueSlot: limits.NewSet(slots)}
 		if queued.HoldsSlots() {
-			lims, p.queue.queueSlot = append(lims, queued.QueueSemaphore()), limits.NewSet()
+			lims, p.queue.queueSlot = append(lims, slots), limits.NewSet()
 		}
 		p.queue.others = limits.NewSet(slices.Concat(lims[:i], lims[i+1:])...)
 	}
-	p.all = limits.NewSet(lims...)
-	p.fastPath = local && len(lims) == 1 && lims[0].CanTakeTokens()
-	p.provisional = provisionalPlan(p)
+	p.all = limits.NewSet(cp.appendBans(lims, policy)...)
+	p.fastPath = cp.local && len(p.all.Limits) == 1 && lims[0].CanTakeTokens()
+	p.reports = p.all.HasShadow || p.all.HasWarning
+	p.provisional = provisionalPlan(&p)
 	return p
 }
 
@@ -148,7 +172,9 @@ func (l *Limiter) Update(policy Policy, plans Plans) error {
 }
 
 func (l *Limiter) install(policy Policy, plans Plans) {
-	l.plans.Store(compilePlans(l.name, l.inMemory(), policy, plans))
+	cp := compilePlans(l.name, l.inMemory(), policy, plans)
+	cp.requested.bound = min(max(l.maxKeys, minCachedPolicies), maxCachedPolicies)
+	l.plans.Store(cp)
 }
 
 // Policies returns copies of what [New] or [Limiter.Update] was last given.
@@ -156,7 +182,7 @@ func (l *Limiter) Policies() (Policy, Plans) {
 	cp := l.plans.Load()
 	plans := make(Plans, len(cp.byName))
 	for name, p := range cp.byName {
-		plans[name] = slices.Clone(p.policy)
+		plans[name] = p.policy()
 	}
-	return slices.Clone(cp.fallback.policy), plans
+	return cp.fallback.policy(), plans
 }

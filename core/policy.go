@@ -22,6 +22,30 @@ func (p Policy) String() string {
 	return strings.Join(texts, ", ")
 }
 
+// MarshalText returns [Policy.String], or an error if [Policy.UnmarshalText] would refuse that.
+func (p Policy) MarshalText() ([]byte, error) {
+	if len(p) > 0 {
+		if err := p.validate(); err != nil {
+			return nil, fmt.Errorf("sluice: %w", err)
+		}
+	}
+	return []byte(p.String()), nil
+}
+
+// UnmarshalText reads what [ParsePolicy] does. An empty text is the empty policy, which in a [Request]
+// leaves the choice to its Plan. On an error the policy is unchanged.
+func (p *Policy) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		*p = nil
+		return nil
+	}
+	parsed, err := ParsePolicy(string(text))
+	if err == nil {
+		*p = parsed
+	}
+	return err
+}
+
 func (p Policy) validate() error {
 	if len(p) == 0 {
 		return errors.New("the policy is empty; to admit everything, say unlimited")

@@ -34,13 +34,13 @@ const (
 // provisionalPlan returns the plan that decides the policy's provisional requests, or nil if no refund
 // can make a difference to it.
 func provisionalPlan(p *plan) *plan {
-	if !slices.ContainsFunc(p.all.Limits, (*limits.Compiled).Refundable) {
+	if !slices.ContainsFunc(p.all.Limits, func(lim *limits.Compiled) bool { return lim.TakesRefunds() && (!lim.Shadow || lim.Bans) }) {
 		return nil
 	}
 	counting := func(set *limits.Set) *limits.Set {
 		return limits.NewSet(append(slices.Clip(set.Limits), limits.Unsettled)...)
 	}
-	provisional := &plan{policy: p.policy, all: counting(p.all)}
+	provisional := &plan{all: counting(p.all)}
 	if p.queue != nil {
 		provisional.queue = new(*p.queue)
 		provisional.queue.others = counting(p.queue.others)
@@ -50,7 +50,11 @@ func provisionalPlan(p *plan) *plan {
 
 // currentPlan returns the plan that decides the request when it starts again after a wait.
 func (l *Limiter) currentPlan(req *Request) *plan {
-	plan := l.plans.Load().find(req.Plan)
+	cp := l.plans.Load()
+	plan, err := cp.planFor(req)
+	if err != nil { // the caller has changed its policy's slice during the call
+		plan = cp.find(req.Plan)
+	}
 	if req.Provisional && plan.provisional != nil {
 		return plan.provisional
 	}
@@ -83,17 +87,13 @@ func (l *Limiter) takeProvisional(ctx context.Context, p *Permit, req *Request, 
 
 // dueToUnsettled reports whether a refusal is due only to unsettled charges: every limit that refused
 // would admit the request if they were all refunded.
-//
-// The store counts those charges and does not add them up. Each is taken to be as large as this request's
-// or the largest that the limiter has admitted, so with mixed costs a request may wait in vain.
 func (l *Limiter) dueToUnsettled(d *decision) bool {
 	results := d.results()
 	open := d.set.OpenCharges(results)
 	if open == 0 {
 		return false
 	}
-	refund := open * min(max(d.cost, l.largestProvisional.Load()), limits.MaxCount/open)
-	due := false
+	refund, due := l.largestRefund(d, open), false
 	for i, limit := range d.set.Limits {
 		switch r := &results[i]; {
 		case r.Wait == 0 || limit.Shadow:
@@ -105,6 +105,13 @@ func (l *Limiter) dueToUnsettled(d *decision) bool {
 		}
 	}
 	return due
+}
+
+// largestRefund returns the most that so many unsettled charges can give back. The store counts them and
+// does not add them up. Each is taken to be as large as this request's or the largest that the limiter has
+// admitted, so with mixed costs a request may wait in vain.
+func (l *Limiter) largestRefund(d *decision, open int64) int64 {
+	return open * min(max(d.cost, l.largestProvisional.Load()), limits.MaxCount/open)
 }
 
 // awaitRefunds takes a request whose refusal is due only to unsettled charges through the rest of the

@@ -44,7 +44,7 @@ func (l *Limiter) takeInTurn(ctx context.Context, p *Permit, req *Request, plan 
 		admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, 0, memory.Charge)
 	case q.limit.Paces():
 		if admitted, err = l.take(ctx, &p.decision, req.Key, plan.all, waitBudget(ctx, maxWait), memory.Charge); admitted {
-			err = l.waitForSlot(ctx, &p.decision, q)
+			err = l.waitForSlot(ctx, &p.decision, req, q)
 		}
 	default:
 		admitted, err = l.takeUnlessWaiters(ctx, &p.decision, req.Key, plan)
@@ -90,7 +90,7 @@ func (l *Limiter) takeUnlessWaiters(ctx context.Context, d *decision, key string
 // queueFull reports whether the hidden semaphore that bounds the queue refused the request.
 func (d *decision) queueFull() bool {
 	hidden := d.results()[d.set.Visible:]
-	return len(hidden) > 0 && hidden[0].Wait > 0
+	return len(hidden) > 0 && hidden[0].Wait > 0 && d.set.Limits[d.set.Visible].HoldsSlots()
 }
 
 // refusedOnlyBy reports whether waiting for the policy's i-th limit can get the request admitted: that
@@ -106,7 +106,7 @@ func (d *decision) refusedOnlyBy(i int) bool {
 
 // waitForSlot sleeps until the time that a leaky bucket booked for the admitted decision. If the
 // context ends first, it cancels the decision.
-func (l *Limiter) waitForSlot(ctx context.Context, d *decision, q *queuePlan) error {
+func (l *Limiter) waitForSlot(ctx context.Context, d *decision, req *Request, q *queuePlan) error {
 	delay := q.limit.Delay(&d.results()[q.index], d.cost)
 	if delay <= 0 {
 		return nil
@@ -116,6 +116,7 @@ func (l *Limiter) waitForSlot(ctx context.Context, d *decision, q *queuePlan) er
 		return nil
 	case <-ctx.Done():
 		l.cancel(d)
+		l.warnAdmitted(ctx, d, req)
 		return ctx.Err()
 	}
 }
@@ -132,7 +133,7 @@ func (l *Limiter) waitInQueue(ctx context.Context, p *Permit, req *Request, q *q
 		return false, err
 	}
 	if q.queueSlot.HasSemaphore {
-		defer l.amend(&queueSlot, 0, true) // not settle, whose wake-up would make a waiter for refunds ask without end
+		defer l.amend(&queueSlot, 0, true, nil) // not settle, whose wake-up would make a waiter for refunds ask without end
 	}
 
 	w, queueCost := l.queues.join(p.key, p.cost)
@@ -159,6 +160,7 @@ func (l *Limiter) waitInQueue(ctx context.Context, p *Permit, req *Request, q *q
 	ok, err := l.awaitTurn(ctx, w, &turn.decision, req, q, giveUpAt)
 	if !ok {
 		l.cancel(&others)
+		l.warnAdmitted(ctx, &others, req) // later charges may have stood on top of it, and seen no crossing
 		if err == nil && turn.set == q.queued {
 			*refused = turn.results()[0]
 		} else if err == nil && turn.set != nil { // an update replaced the limit, so report the new one
@@ -185,7 +187,7 @@ func (l *Limiter) awaitTurn(ctx context.Context, w *waiter, d *decision, req *Re
 		case <-w.woken:
 		case <-retry:
 		}
-		current := l.plans.Load().find(req.Plan).queue
+		current := l.currentPlan(req).queue
 		if current == nil || current.limit.StateID != q.limit.StateID {
 			return false, errPolicyChanged
 		}

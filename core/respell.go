@@ -51,19 +51,23 @@ func withUnitLetter(groups []string) string {
 var respellings = sync.OnceValue(func() []respelling {
 	return []respelling{
 		replaces(`["'“”‘’()]|\bnodelay\b|\b(?:rate|limit) ?[=:] ?`, ""),
-		replaces(` ?[;|&] ?| (?:and|\+) `, ", "),                                                // 100/day;10/hour
-		replaces(`\b(burst|queue|aligned|concurrent|token|leaky|fixed|sliding) ?[=:] ?`, "$1 "), // burst=20
-		replaces(`(?:,| with) ?(burst|queue|aligned)\b`, " $1"),                                 // 10/s, burst 20
+		replaces(` ?[;|&] ?| (?:and|\+) `, ", "),                                                              // 100/day;10/hour
+		replaces(`\b(burst|queue|aligned|from|ban|warn|concurrent|token|leaky|fixed|sliding) ?[=:] ?`, "$1 "), // burst=20
+		replaces(`(?:,| with) ?(burst|queue|aligned|from|ban|warn)\b`, " $1"),                                 // 10/s, burst 20
 		replaces(`\b(token|leaky|fixed|sliding)[ _-]?(?:bucket|window)\b`, "$1"),
+		replaces(`\b(ban|warn)(?:ned|ing)? (?:for|at) `, "$1 "),      // warn at 80%
+		replaces(`\b(ban \w+) ?(?:-|\.\.+|up to) ?(\d)`, "$1 to $2"), // ban 1m-24h
+		replaces(`\bfrom (?:the |day )?(\d+)(?:st|nd|rd|th)?\b`, "from $1"),
+		replaces(`(\d)[ /]monthly\b`, "$1/month"),
 		replaces(`\b(?:semaphore|concurrency)\b`, "concurrent"),
 		replaces(`(\d) ?(?:requests?|reqs?|calls?|hits?|times|attempts?)\b`, "$1"),
-		rewrites(`\b(\d+(?:\.\d+)?)(k|e\d{1,2})\b`, scaledNumber),                    // 10k, 1e6
-		rewrites(`(\d)-([smhd])\b`, withUnitLetter),                                  // 1000-H
-		rewrites(`(\d) ?[rqt]p([smhd])\b`, withUnitLetter),                           // 100rps
-		replaces(`(\d) (?:in|every|each|an?) `, "$1/"),                               // 100 a minute
-		replaces(`((?:/ ?| per )\d+)($|,| burst| queue| aligned| shadow)`, "$1s$2"),  // 5/60
-		rewrites(`\b(\d+\.\d{1,2}|0\.\d{1,6}) ?(?:/|per) ?(\d*)(\pL+)\b`, wholeRate), // 0.5/s
-		replaces(`(/\w+|(?:burst|queue) \d+) ((?:\pL+ )?\d+/)`, "$1, $2"),            // 10/s 100/min
+		rewrites(`\b(\d+(?:\.\d+)?)(k|e\d{1,2})\b`, scaledNumber),                              // 10k, 1e6
+		rewrites(`(\d)-([smhd])\b`, withUnitLetter),                                            // 1000-H
+		rewrites(`(\d) ?[rqt]p([smhd])\b`, withUnitLetter),                                     // 100rps
+		replaces(`(\d) (?:in|every|each|an?) `, "$1/"),                                         // 100 a minute
+		replaces(`((?:/ ?| per )\d+)($|,| burst| queue| aligned| ban| warn| shadow)`, "$1s$2"), // 5/60
+		rewrites(`\b(\d+\.\d{1,2}|0\.\d{1,6}) ?(?:/|per) ?(\d*)(\pL+)\b`, wholeRate),           // 0.5/s
+		replaces(`(/\w+|(?:burst|queue) \d+) ((?:\pL+ )?\d+/)`, "$1, $2"),                      // 10/s 100/min
 		rewrites(`(^|, ?)(\d[^,]*?) (token|leaky|fixed|sliding|concurrent)\b`, func(groups []string) string { // 5/min sliding
 			return groups[1] + groups[3] + " " + groups[2]
 		}),

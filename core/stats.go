@@ -6,6 +6,8 @@ type Stats struct {
 	Admitted, Refused uint64
 	// ShadowRefused counts the admitted requests that a shadow limit would have refused.
 	ShadowRefused uint64
+	// Warnings counts the Warning events, and Bans the bans that were started, without a shadow limit's.
+	Warnings, Bans uint64
 	// Keys is how many keys are in memory now, for the limit that has the most.
 	Keys int
 	// Evicted counts the times that a key's usage was forgotten to stay within MaxKeys.
@@ -25,5 +27,6 @@ type Stats struct {
 func (l *Limiter) Stats() Stats {
 	stats := l.stats()
 	stats.ShadowRefused = l.shadowRefused.Load()
+	stats.Warnings, stats.Bans = l.warnings.Load(), l.bans.Load()
 	return stats
 }

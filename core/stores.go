@@ -42,12 +42,9 @@ func (s *stores) inMemory() bool { return s.backend == nil }
 func (s *stores) take(ctx context.Context, d *decision, key string, set *limits.Set, waitBudget int64, mode memory.Mode) (admitted bool, err error) {
 	d.set, d.call = set, nil
 	if !s.inMemory() || len(set.Limits) > inlineLimits {
-		d.call = &store.Call{
-			KeyHash: uint64(d.key), Set: set, Cost: d.cost, WaitBudget: waitBudget,
-			Results: make([]limits.Result, len(set.Limits)),
-		}
+		d.newCall(key, set, waitBudget)
 		if !s.inMemory() {
-			return s.takeShared(ctx, d.call, key, mode)
+			return s.takeShared(ctx, d.call, mode)
 		}
 	}
 	d.at, admitted = s.table.Take(d.key, set, d.cost, waitBudget, mode, d.results())
@@ -55,8 +52,7 @@ func (s *stores) take(ctx context.Context, d *decision, key string, set *limits.
 }
 
 // takeShared is take for a limiter with a Store.
-func (s *stores) takeShared(ctx context.Context, call *store.Call, key string, mode memory.Mode) (admitted bool, err error) {
-	call.Key = key
+func (s *stores) takeShared(ctx context.Context, call *store.Call, mode memory.Mode) (admitted bool, err error) {
 	if mode == memory.Peek {
 		err = s.backend.Peek(ctx, call)
 	} else {
@@ -70,22 +66,45 @@ func (s *stores) takeShared(ctx context.Context, call *store.Call, key string, m
 }
 
 // amend adds delta to what an admitted decision was charged. With freeSlots it also gives back the
-// decision's semaphore slots.
-func (s *stores) amend(d *decision, delta int64, freeSlots bool) {
+// decision's semaphore slots. Unless after is nil, it gets the results that a delta above 0 left in the store.
+func (s *stores) amend(d *decision, delta int64, freeSlots bool, after []limits.Result) {
 	if s.inMemory() {
-		s.table.Settle(d.key, d.set, d.at, d.results(), delta, freeSlots)
+		s.table.Settle(d.key, d.set, d.at, d.results(), delta, freeSlots, after)
 	} else {
+		d.call.Settled = after
 		s.backend.Settle(d.call, delta, freeSlots)
 	}
 }
 
-// reset forgets the key's use of the set's limits.
-func (s *stores) reset(ctx context.Context, key string, set *limits.Set) error {
+// adjust adds delta to the key's use of the set's rates, and leaves in d what a Peek would then.
+func (s *stores) adjust(d *decision, key string, set *limits.Set, delta, waitBudget int64) {
+	if call := d.newCall(key, set, waitBudget); s.inMemory() {
+		s.table.Adjust(d.key, set, delta, d.cost, waitBudget, call.Results)
+	} else {
+		s.backend.Adjust(call, delta)
+	}
+}
+
+// ban starts the ban of the limit by, unless the key is banned, and leaves in d what a Peek would then.
+// local says that the refusal was this process's estimate, which must not ban the key in a Store.
+func (s *stores) ban(d *decision, key string, set *limits.Set, by *limits.Compiled, waitBudget int64, local bool) (started bool) {
+	call := d.newCall(key, set, waitBudget)
 	if s.inMemory() {
-		s.table.Reset(s.table.Key(key), set)
+		return s.table.Ban(d.key, set, by, d.cost, waitBudget, call.Results)
+	}
+	call.Local = local
+	s.backend.Ban(call, by)
+	return call.BanStarted
+}
+
+// reset forgets the key's usage and bans.
+func (s *stores) reset(ctx context.Context, key string) error {
+	d := decision{key: s.table.Key(key)}
+	if s.inMemory() {
+		s.table.Reset(d.key)
 		return nil
 	}
-	return s.backend.Reset(ctx, &store.Call{Key: key, KeyHash: uint64(s.table.Key(key)), Set: set})
+	return s.backend.Reset(ctx, d.newCall(key, limits.NewSet(), 0))
 }
 
 // pollForSlot returns a channel that says when a semaphore's first waiter should ask again without

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/sluice/sluice/core/internal/limits"
 )
 
 // Usage is how one key stands with one limit.
@@ -13,11 +15,19 @@ type Usage struct {
 	// "api-fixed-1d", unless that is the shape of the only limit that Config.Policy enforces.
 	Name  string
 	Limit Limit
+	// Used is the cost that counts against the limit now. After a late cost or Adjust it can be more than
+	// the limit holds. It is 0 if nothing is recorded, and always for Unlimited.
+	Used int
 	// Remaining is the cost that the limit would still admit.
 	Remaining int
 	// ResetAfter is the time until the limit is full again, and RefillAfter the time until Remaining
 	// next grows. Both are 0 for a semaphore.
 	ResetAfter, RefillAfter time.Duration
+	// Wait is the time until this limit would admit the request. It is 0 if it does now, and also if it
+	// never can, which Exceeded tells apart.
+	Wait time.Duration
+	// BannedFor is the time until the key's ban ends, or 0. Meanwhile nothing remains.
+	BannedFor time.Duration
 	// Exceeded reports that this limit refused the request; for a shadow or a Peek, that it would have.
 	Exceeded bool
 	// Local reports that the Store did not answer, so the figures are this process's estimate: what it last
@@ -36,9 +46,26 @@ func (d *decision) readUsage(u *Usage, i int) {
 	limit, result := d.set.Limits[i], &d.results()[i]
 	remaining, refillAfter := limit.Remaining(result)
 	u.Name, u.Limit.params = limit.Name, limit.Params
-	u.Remaining, u.Exceeded = clampInt(remaining), result.Wait > 0
-	u.Local = d.call != nil && d.call.Local
+	u.Used, u.Remaining = clampInt(limit.UsedGiven(result, remaining)), clampInt(remaining)
+	u.Exceeded, u.Local = result.Wait > 0, d.isLocal()
 	u.ResetAfter, u.RefillAfter = time.Duration(result.ResetAfter), time.Duration(refillAfter)
+	if u.Wait, u.BannedFor = 0, 0; u.Exceeded {
+		d.readWaits(u, i)
+	}
+}
+
+// readWaits is the rest of readUsage for a limit that refused.
+func (d *decision) readWaits(u *Usage, i int) {
+	results := d.results()
+	if wait := results[i].Wait; wait != limits.Never {
+		u.Wait = time.Duration(wait)
+	}
+	if u.BannedFor = time.Duration(d.set.BannedFor(i, results)); u.BannedFor > 0 {
+		if u.Remaining > 0 || u.RefillAfter < u.BannedFor {
+			u.RefillAfter = u.BannedFor
+		}
+		u.Remaining, u.ResetAfter = 0, max(u.ResetAfter, u.BannedFor)
+	}
 }
 
 func (d *decision) appendUsages(dst []Usage) []Usage {

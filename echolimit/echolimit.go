@@ -79,8 +79,8 @@ func nextAndSettle(next echo.HandlerFunc, c echo.Context, permits *engine.Permit
 }
 
 // Check applies the rule from inside a handler, for a key that only the handler knows, such as an
-// account named in the body. The rule's Key and Settle are not called, but a Settle makes the charge
-// provisional, for a handler that settles with Permit.SetCost.
+// account named in the body. The rule's Key, Settle and OnAdmitted are not called, but a Settle makes
+// the charge provisional, for a handler that settles with Permit.SetCost.
 //
 // If the Permit comes with an error,
 // the handler returns that. Otherwise it must release the Permit.

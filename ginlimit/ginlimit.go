@@ -67,8 +67,8 @@ func middleware(e *engine.Engine[*gin.Context, refusalHandler]) gin.HandlerFunc 
 }
 
 // Check applies the rule from inside a handler, for a key that only the handler knows, such as an
-// account named in the body. The rule's Key and Settle are not called, but a Settle makes the charge
-// provisional, for a handler that settles with Permit.SetCost.
+// account named in the body. The rule's Key, Settle and OnAdmitted are not called, but a Settle makes
+// the charge provisional, for a handler that settles with Permit.SetCost.
 //
 // On an error the refusal has been
 // written, and the handler only has to return. Otherwise it must release the Permit.

@@ -90,8 +90,8 @@ func Routes(mux *http.ServeMux) func(http.Handler) http.Handler {
 }
 
 // Check applies the rule from inside a handler, for a key that only the handler knows, such as an
-// account named in the body. The rule's Key and Settle are not called, but a Settle makes the charge
-// provisional, for a handler that settles with Permit.SetCost.
+// account named in the body. The rule's Key, Settle and OnAdmitted are not called, but a Settle makes
+// the charge provisional, for a handler that settles with Permit.SetCost.
 //
 // On an error the refusal has been
 // written, and the handler only has to return. Otherwise it must release the Permit.

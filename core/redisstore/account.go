@@ -25,6 +25,7 @@ type debt struct {
 	amount       int64
 	since, until int64 // the time of its first charge, and when its last stops counting
 	weight       int64 // see localCharge
+	credit       bool  // it is a negative Adjust, which Redis takes off whatever is used
 }
 
 // slots are this process's part of one semaphore. held is the truth, and Redis is told the whole number
@@ -51,7 +52,7 @@ func (d *debt) dueAt(now int64) int64 {
 // find returns the debt that d can be added to, or nil.
 func (a *account) find(d debt) *debt {
 	for i := range a.debts {
-		if old := &a.debts[i]; old.limit.StateID == d.limit.StateID && d.limit.ExpireTogether(old.until, d.until) {
+		if old := &a.debts[i]; old.limit.StateID == d.limit.StateID && old.credit == d.credit && d.limit.ExpireTogether(old.until, d.until) {
 			return old
 		}
 	}
@@ -183,7 +184,11 @@ func (rs *reports) add(a *account) (added bool) {
 	for i := range a.debts {
 		d := &a.debts[i]
 		if d.amount = d.dueAt(now); d.amount != 0 {
-			r := b.unattended(op{verb: repay, set: rs.setOf(d.limit), amount: d.amount, marks: marks("").with(micros(d.until - now))}, a)
+			o := op{verb: adjust, set: rs.setOf(d.limit), amount: d.amount}
+			if !d.credit {
+				o.verb, o.marks = repay, marks("").with(micros(d.until-now))
+			}
+			r := b.unattended(o, a)
 			r.entered = &localCharge{a, d.since, d.weight, []int64{d.until}}
 			rs.requests = append(rs.requests, r)
 		}

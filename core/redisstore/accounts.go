@@ -43,6 +43,9 @@ func (as *accounts) lock(key memory.Key) *accountStripe {
 // open returns the key's account, which it adds if need be.
 func (s *accountStripe) open(key memory.Key, to address) *account {
 	if a := s.byKey[key]; a != nil {
+		if to.userKey != "" {
+			a.userKey = to.userKey
+		}
 		return a
 	}
 	b := s.all.backend

@@ -55,7 +55,7 @@ type run struct {
 
 // loneRun returns a run that does the op once and belongs to no request.
 func loneRun(o *op, p *partition, name string) *run {
-	return &run{address: address{p.prefix + name, p}, op: o, requests: make([]*request, 1)}
+	return &run{address: address{key: p.prefix + name, partition: p}, op: o, requests: make([]*request, 1)}
 }
 
 // fold turns requests into runs, ordered so that those that differ only in key are neighbours. Settling

@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/sluice/sluice/core/internal/limits"
@@ -47,6 +48,7 @@ func (b *backend) deliver(r *run, reply *reply, receipt any) {
 	for turn, req := range r.requests {
 		if !req.claim() {
 			b.reconcile(req, reply.fate, turn, outcomes, shift)
+			b.warnLate(req, reply, turn, outcomes)
 		}
 	}
 	if outcomes == nil {
@@ -65,9 +67,12 @@ func (b *backend) deliver(r *run, reply *reply, receipt any) {
 		if req.verb.decides() {
 			req.call.Receipt = receipt
 			reply.answer(req.call, turn, outcomes)
+		} else {
+			reply.answerChange(req, turn, outcomes)
 		}
 		if req.verb == take && b.recordTake(stripe, req, turn, outcomes, shift) {
 			overdrawn = stripe.byKey[key]
+			b.warnLate(req, reply, turn, outcomes)
 		}
 		req.done <- nil
 	}
@@ -105,7 +110,7 @@ func (b *backend) refreshCopy(stripe *accountStripe, key memory.Key, o *op, repl
 	b.copy.noteWrite(key, reply, now, lastTill(reply.value, reply.now)+int64(shift))
 	for i := range outcomes {
 		switch lim := outcomes[i].limit; {
-		case lim.IsRate():
+		case lim.IsRate() || lim.IsBan():
 			unreported := a.unreported(lim, now)
 			if unreported.Cost > 0 {
 				weight, _ := b.weight(key, now)
@@ -142,6 +147,55 @@ func (reply *reply) answer(call *store.Call, turn int, outcomes []outcome) {
 		}
 		if result.Wait = 0; reply.fate == ran {
 			lim.Rewind(result, int64(o.charged-turn-1), call.Cost)
+		}
+	}
+	call.Set.ApplyBans(call.Results)
+}
+
+// answerChange fills in the call of the run's turn-th request, if that is not a take or a peek.
+func (reply *reply) answerChange(req *request, turn int, outcomes []outcome) {
+	call, charges := req.call, req.call.Settled
+	switch req.verb {
+	case ban:
+		reply.answer(call, math.MaxInt, outcomes)
+		call.BanStarted = turn < outcomes[call.Set.BanIndex(req.banner.Shadow)].charged
+	case adjust:
+		reply.answer(call, math.MaxInt, outcomes)
+		charges = call.Results
+	}
+	for i := range charges {
+		if req.raised(i, turn, outcomes) {
+			reply.resultAfter(&charges[i], req, i, turn, outcomes)
+		}
+	}
+}
+
+// raised reports whether the run's turn-th request added to the usage of its set's i-th limit, a rate.
+func (r *request) raised(i, turn int, outcomes []outcome) bool {
+	return r.amount > 0 && r.set.Limits[i].IsRate() && turn < outcomes[i].charged && (r.verb != settle || r.marks.at(i) != unmarked)
+}
+
+// resultAfter sets r, but for its Wait, to the usage that a request left which raised it.
+func (reply *reply) resultAfter(r *limits.Result, req *request, i, turn int, outcomes []outcome) {
+	lim, o := req.set.Limits[i], outcomes[i]
+	lim.CarryOver(&o.State, o.limit, reply.now)
+	if lim.FillResult(r, &o.State, reply.now); reply.fate == ran {
+		lim.Rewind(r, int64(o.charged-turn-1), min(req.amount, limits.MaxCount))
+	}
+}
+
+// warnLate reports the warnings that a request crossed in Redis, when no caller will hear of its charge.
+func (b *backend) warnLate(req *request, reply *reply, turn int, outcomes []outcome) {
+	if !req.set.HasWarning || outcomes == nil {
+		return
+	}
+	for i, lim := range req.set.Limits {
+		if !req.raised(i, turn, outcomes) {
+			continue
+		}
+		var result limits.Result
+		if reply.resultAfter(&result, req, i, turn, outcomes); lim.Crossed(&result, req.amount) {
+			go b.OnWarning(req.userKey, lim, result) // Observe may be slow, or call the limiter
 		}
 	}
 }

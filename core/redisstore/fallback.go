@@ -37,6 +37,12 @@ func (b *backend) withoutRedis(r *request, cause error) error {
 	case settle:
 		r.entered = b.settleLocally(r.call, r.amount, r.address)
 		return nil
+	case adjust:
+		r.entered = b.adjustLocally(r.call, r.amount, r.address)
+		return nil
+	case ban:
+		b.banLocally(r.call, r.banner)
+		return nil
 	case reset:
 		return unavailable(cause)
 	case take:
@@ -157,6 +163,34 @@ func (b *backend) settleLocally(call *store.Call, delta int64, to address) *loca
 	return change
 }
 
+// adjustLocally adds delta to the key's use of the call's rates, has Redis told of that, and answers the call.
+func (b *backend) adjustLocally(call *store.Call, delta int64, to address) *localCharge {
+	key, now := keyOf(call), b.copy.now()
+	stripe := b.accounts.lock(key)
+	weight, _ := b.weight(key, now)
+	change := &localCharge{stripe.open(key, to), now, weight, make([]int64, len(call.Results))}
+	for i, lim := range call.Set.Limits {
+		switch {
+		case delta > 0 && lim.IsRate():
+			b.chargeLocally(change, i, lim, delta, new(limits.Result))
+		case delta < 0 && lim.TakesRefunds():
+			change.until[i] = b.copy.states.Credit(key, lim, -delta)
+			change.account.add(debt{limit: lim, amount: delta, since: now, until: change.until[i], weight: weight, credit: true})
+		}
+	}
+	call.Local, call.Admitted = true, b.fitsShare(call, weight, change.account)
+	stripe.Unlock()
+	change.account.markDue()
+	return change
+}
+
+// banLocally bans the key in the copy, until a reply from Redis replaces that. Redis is not told: the refusal
+// rests on an estimate. If the key is truly over its limit, its next request there starts the ban.
+func (b *backend) banLocally(call *store.Call, by *limits.Compiled) {
+	call.Local = true
+	call.BanStarted = b.copy.states.Ban(keyOf(call), call.Set, by, call.Cost, call.WaitBudget, call.Results)
+}
+
 // chargeOf returns what an admitted call was charged. If Redis admitted it, the charge has no account.
 func chargeOf(call *store.Call) *localCharge {
 	if call.Local {
@@ -178,7 +212,7 @@ func (c *localCharge) forgotten() bool { return c != nil && c.account != nil && 
 // reconcile corrects the key's account for a request that has no caller any more, now that its fate is
 // known. outcomes is nil unless the reply could be read. turn is the request's place in its run.
 func (b *backend) reconcile(r *request, f fate, turn int, outcomes []outcome, shift clockShift) {
-	if r.verb == peek || r.verb == reset {
+	if r.verb == peek || r.verb == reset || r.verb == ban {
 		return
 	}
 	stripe, now := b.accounts.lock(r.hash), b.copy.now()
@@ -191,7 +225,8 @@ func (b *backend) reconcile(r *request, f fate, turn int, outcomes []outcome, sh
 		case lim.HoldsSlots():
 			a.slotsOf(lim).leaseEnds = now + int64(b.store.opts.Lease)
 		case r.entered != nil && r.entered.until[i] != 0:
-			a.confirm(debt{limit: lim, amount: r.amount, since: r.entered.at, until: r.entered.until[i], weight: r.entered.weight}, now)
+			credit := r.verb == adjust && r.amount < 0
+			a.confirm(debt{limit: lim, amount: r.amount, since: r.entered.at, until: r.entered.until[i], weight: r.entered.weight, credit: credit}, now)
 		case r.verb == take && outcomes != nil: // Redis charged what its caller never got
 			a.giveBack(lim, r.amount, now, outcomes[i].Until+int64(shift))
 		}

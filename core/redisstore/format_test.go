@@ -21,6 +21,7 @@ const (
 		"fixed-1d-UTC+05:30 946751400000000 2;" +
 		"sliding-1h-shadow 946688400000000 2 946688400000000:2;" +
 		"concurrent 946688400000000 1 AAAAAAAAAAAAA:946688400000000:1;"
+	v1Banned = "fixed-month-UTC-from-17 948067200000000 3;ban 946771260000000 60000 946684860000000;"
 	v1Capped = "token-1h@1000:1000 946686600000000 0;token-1h 946688400000000 0 2:2;"
 )
 
@@ -70,6 +71,26 @@ func TestFormatVersion1OfCappedUsage(t *testing.T) {
 			usages, err := limiter.Peek(ctx, core.Request{Key: key, Plan: "pro"})
 			must(t, err)
 			equal(t, "what remains of the large plan", usages[0].Remaining, 500)
+		})
+	})
+}
+
+func TestFormatVersion1OfMonthsAndBans(t *testing.T) {
+	onEachServer(t, func(t *testing.T, addr string) {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, client := t.Context(), dial(addr)
+			defer client.Close()
+			policy := core.Policy{core.Monthly(2, time.UTC).From(17).Ban(time.Minute, 24*time.Hour)}
+			limiter := core.MustNew(core.Config{Name: "api", Policy: policy, Store: openVirtual(t, addr, 0)})
+			_, err := limiter.Adjust(ctx, core.Request{Key: key}, 3)
+			must(t, err)
+			equal(t, "Allow", limiter.Allow(ctx, key), false)
+			equal(t, "the value", client.Get(ctx, v1Key).Val(), v1Banned)
+
+			const held = "novel-1s 946688400000000 7 any text;token-1s-queue 946688400000000 1 A:946688400000000:1;"
+			must(t, client.Set(ctx, v1Key, v1Capped+held+v1Banned, 0).Err())
+			must(t, limiter.Reset(ctx, core.Request{Key: key}))
+			equal(t, "what Reset leaves", client.Get(ctx, v1Key).Val(), held)
 		})
 	})
 }

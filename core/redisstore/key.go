@@ -31,6 +31,7 @@ func newPartition(prefix, tag string) partition {
 type address struct {
 	key       string
 	partition *partition
+	userKey   string // only for limits that warn, whose event may have to come after the caller has left
 }
 
 // locate hashes the user's key, which may be a secret and of any length.
@@ -38,7 +39,7 @@ func (s *Store) locate(limiter, key string) address {
 	digest := sha256.Sum256([]byte(key))
 	p := s.partitions[int(binary.BigEndian.Uint16(digest[:]))%len(s.partitions)]
 	text := append(append(append(make([]byte, 0, 128), p.prefix...), limiter...), ':')
-	return address{string(base64.RawURLEncoding.AppendEncode(text, digest[:digestLen])), p}
+	return address{key: string(base64.RawURLEncoding.AppendEncode(text, digest[:digestLen])), partition: p}
 }
 
 // hashTags returns a tag for each partition. The slots are cut into equal ranges, and each partition's

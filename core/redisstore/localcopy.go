@@ -92,6 +92,11 @@ func (b *backend) repeatsRefusal(call *store.Call) bool {
 		return false
 	}
 	refused, current := b.copy.states.Refuses(key, call.Set, call.Cost, call.WaitBudget, call.Results)
+	for i, lim := range call.Set.Limits {
+		if current && call.Set.HasBan && !lim.Shadow && call.Set.EarnsBan(i, call.Results) {
+			return false // a ban starts only on Redis's word
+		}
+	}
 	if !current || !call.Set.HasSemaphore {
 		return refused
 	}

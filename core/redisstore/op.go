@@ -18,6 +18,8 @@ const (
 	peek   verb = "peek"
 	settle verb = "settle" // changes a charge that Redis made, and states how many slots are held
 	repay  verb = "repay"  // makes a change that this process made earlier, without Redis
+	adjust verb = "adjust" // changes usage that belongs to no earlier charge
+	ban    verb = "ban"
 	reset  verb = "reset"
 )
 
@@ -25,7 +27,7 @@ const (
 func (v verb) decides() bool { return v == take || v == peek }
 
 // settles reports whether the op changes usage by its amount, whether or not that fits.
-func (v verb) settles() bool { return v == settle || v == repay }
+func (v verb) settles() bool { return v == settle || v == repay || v == adjust }
 
 // An op is what a request asks for, apart from its key. Equal ops in a batch are sent once.
 type op struct {
@@ -36,6 +38,7 @@ type op struct {
 	holder     string // whose lease a semaphore's slots go on
 	lease      time.Duration
 	marks      marks
+	banner     *limits.Compiled // the limit whose ban is to start
 }
 
 // marks give one more number for each limit of an op that settles:
@@ -130,8 +133,18 @@ func (o *op) encode(keys, requests int) []byte {
 // Its room is the highest count or backlog that admits the request, and negative if none does.
 func (o *op) appendLimit(t terms, lim *limits.Compiled, mark int64) terms {
 	cost := max(o.amount, 0)
-	head := func(kind string) terms { return t.word(kind).word(storedShape(lim)).flag(lim.Shadow) }
+	head := func(kind string) terms {
+		if t = t.word(kind).word(storedShape(lim)); lim.Shadow && lim.Bans {
+			return t.word("bans")
+		}
+		return t.flag(lim.Shadow)
+	}
 	switch lim.Kind {
+	case limits.Ban:
+		if t = head("ban").ints(lim.Per.Microseconds()); o.banner != nil && o.banner.Shadow == lim.Shadow {
+			return t.ints(o.banner.BanMillis())
+		}
+		return t
 	case limits.Semaphore:
 		return head("semaphore").ints(lim.N-1, mark, o.lease.Microseconds()).word(o.holder)
 	case limits.Fixed:

@@ -22,12 +22,13 @@ func TestAgreesWithMemory(t *testing.T) {
 				shapes := rapid.SliceOfNDistinct(shapeGen, 1, 3, func(s shape) string { return s.name }).Draw(t, "shapes")
 				p := &pair{shapes: shapes}
 				cfg := core.Config{Name: "api", Policy: p.policy(t), Plans: core.Plans{"pro": p.policy(t)}}
+				cfg.Observe = func(e core.Event) { p.events += fmt.Sprintln(e.Kind, e.Key, e.Usage) }
 				p.limiters[0] = core.MustNew(cfg)
 				cfg.Store = openVirtual(t, addr, 0)
 				p.limiters[1] = core.MustNew(cfg)
 				t.Repeat(map[string]func(*rapid.T){
 					"acquire": p.acquire, "acquire again": p.acquire, "settle": p.settle,
-					"sleep": sleep, "update": p.update, "reset": p.reset, "peek": p.peek,
+					"sleep": sleep, "update": p.update, "reset": p.reset, "peek": p.peek, "adjust": p.adjust,
 				})
 			})
 		})
@@ -63,6 +64,7 @@ var (
 			{"aligned", func(t *rapid.T) core.Limit {
 				return core.FixedWindow(n(t, 1, 9), window).Aligned(time.FixedZone("", 19800))
 			}},
+			{"monthly", func(t *rapid.T) core.Limit { return core.Monthly(n(t, 1, 9), time.UTC).From(2) }},
 			{"sliding", func(t *rapid.T) core.Limit { return core.SlidingWindow(n(t, 1, 32), window) }},
 			{"sliding", func(t *rapid.T) core.Limit { return core.SlidingWindow(n(t, 33, 5000), window) }},
 			{"semaphore", func(t *rapid.T) core.Limit { return core.Semaphore(n(t, 1, 4)) }},
@@ -79,18 +81,31 @@ type pair struct {
 	shapes   []shape
 	limiters [2]*core.Limiter
 	permits  [][2]*core.Permit
+	events   string // since the last answer
 }
 
 func (p *pair) policy(t *rapid.T) (policy core.Policy) {
 	for _, s := range p.shapes {
-		policy = append(policy, s.limit(t))
+		limit := s.limit(t)
+		if limit.Period() > 0 && rapid.IntRange(0, 3).Draw(t, "ban") == 3 {
+			first := periodGen.Draw(t, "first ban")
+			limit = limit.Ban(first, first*time.Duration(rapid.IntRange(1, 5).Draw(t, "longest ban")))
+		}
+		if limit.Period() > 0 && rapid.Bool().Draw(t, "warn") {
+			limit = limit.WarnAt(rapid.Float64Range(0.01, 1).Draw(t, "share"))
+		}
+		policy = append(policy, limit)
 	}
 	return policy
 }
 
 func (p *pair) agree(t *rapid.T, answer func(i int, l *core.Limiter) string) {
-	inMemory := answer(0, p.limiters[0])
-	equal(t, "on Redis, against memory", answer(1, p.limiters[1]), inMemory)
+	var answers [2]string
+	for i, l := range p.limiters {
+		answers[i] = answer(i, l)
+		answers[i], p.events = answers[i]+p.events, ""
+	}
+	equal(t, "on Redis, against memory", answers[1], answers[0])
 }
 
 func drawRequest(t *rapid.T) core.Request {
@@ -124,16 +139,22 @@ func (p *pair) settle(t *rapid.T) {
 	}
 	permits := p.permits[len(p.permits)-1-rapid.IntRange(0, len(p.permits)-1).Draw(t, "permit")]
 	cost := rapid.OneOf(rapid.Just(0), costGen).Draw(t, "true cost")
-	for _, permit := range permits {
-		permit.SetCost(cost)
-		permit.Release()
-	}
+	p.agree(t, func(i int, _ *core.Limiter) string {
+		permits[i].SetCost(cost)
+		permits[i].Release()
+		return ""
+	})
 	p.peek(t)
 }
 
 func (p *pair) peek(t *rapid.T) {
 	req := drawRequest(t)
 	p.agree(t, func(_ int, l *core.Limiter) string { return fmt.Sprint(l.Peek(t.Context(), req)) })
+}
+
+func (p *pair) adjust(t *rapid.T) {
+	req, delta := drawRequest(t), costGen.Draw(t, "delta")*rapid.SampledFrom([]int{1, -1}).Draw(t, "sign")
+	p.agree(t, func(_ int, l *core.Limiter) string { return fmt.Sprint(l.Adjust(t.Context(), req, delta)) })
 }
 
 func (p *pair) reset(t *rapid.T) {

@@ -50,7 +50,7 @@ func (b *backend) ask(ctx context.Context, o op, call *store.Call) (err error) {
 		r = &request{done: make(chan error, 1)}
 	}
 	o.holder, o.lease = b.holder, s.opts.Lease
-	r.op, r.address, r.backend, r.hash, r.call = o, s.locate(b.Name, call.Key), b, keyOf(call), call
+	r.op, r.address, r.backend, r.hash, r.call = o, b.addressOf(call), b, keyOf(call), call
 	if cause := r.partition.lane.submit(r); cause != nil {
 		defer s.recycle(r)
 		return b.withoutRedis(r, cause)

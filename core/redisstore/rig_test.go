@@ -65,8 +65,9 @@ type replica struct {
 	store  *redisstore.Store
 	log    logLines
 
-	mu     sync.Mutex
-	health []core.EventKind
+	mu      sync.Mutex
+	health  []core.EventKind
+	notices []core.Event // warnings and bans
 }
 
 // A logLines is what a store has logged.
@@ -106,6 +107,11 @@ func joinWith(t *testing.T, client redis.UniversalClient, opts redisstore.Option
 }
 
 func (r *replica) observe(e core.Event) {
+	if e.Kind == core.Warning || e.Kind == core.Banned {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.notices = append(r.notices, e)
+	}
 	if e.Kind == core.StoreDown || e.Kind == core.StoreUp {
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -17,7 +17,7 @@ import (
 var luaFiles embed.FS
 
 var (
-	scriptText = joinLua("prelude", "value", "bucket", "window", "semaphore", "receipt", "batch")
+	scriptText = joinLua("prelude", "value", "bucket", "window", "semaphore", "ban", "receipt", "batch")
 	scriptHash = redis.NewScript(scriptText).Hash()
 )
 

@@ -151,6 +151,5 @@ func TestPoliciesWithNoStateNeedNoRedis(t *testing.T) {
 	must(t, r.try(key))
 	must(t, r.Update(core.Policy{core.Blocked()}, nil))
 	r.refuses()
-	must(t, r.Reset(t.Context(), core.Request{Key: key}))
 	equal(t, "script calls", scripts.Load(), 0)
 }

@@ -84,6 +84,19 @@ func EscapeKey(key string) string {
 	return key
 }
 
+// KeySeparator stands between the parts of a key.
+const KeySeparator = "|"
+
+var partEscaper = strings.NewReplacer(`\`, `\\`, `|`, `\|`)
+
+// EscapePart returns a part as it stands in a key of several, where no other parts give the same text.
+func EscapePart(part string) string {
+	if strings.IndexByte(part, '|') >= 0 || strings.IndexByte(part, '\\') >= 0 {
+		return partEscaper.Replace(part)
+	}
+	return part
+}
+
 func isDottedQuad(key string) bool {
 	if len(key) < len("0.0.0.0") || len(key) > len("255.255.255.255") || key[0] > '9' {
 		return false

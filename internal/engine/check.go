@@ -35,6 +35,9 @@ func Check[C, H any](c C, r *http.Request, header http.Header, given sluice.Rule
 	if rule.Plan != nil {
 		req.Plan = rule.Plan(c)
 	}
+	if rule.Policy != nil {
+		req.Policy = rule.Policy(c)
+	}
 	var err error
 	if p, err = rule.Limiter.Acquire(r.Context(), req); err != nil {
 		return core.Permit{}, rule.refuse(header, err)

@@ -58,7 +58,7 @@ func PerIP[C, H any](l core.Limit, client func(C) string) sluice.Rule[C, H] {
 // MayReadRoute reports whether a rule has a function that might ask for the request's route.
 func (e *Engine[C, H]) MayReadRoute() bool {
 	return e.follower != nil || slices.ContainsFunc(e.rules, func(r *rule[C, H]) bool {
-		return r.Key != nil && !r.keyIsAddress || r.Skip != nil || r.Plan != nil || r.Cost != nil
+		return r.Key != nil && !r.keyIsAddress || r.Skip != nil || r.Plan != nil || r.Policy != nil || r.Cost != nil || r.OnAdmitted != nil
 	})
 }
 
@@ -83,9 +83,21 @@ func (e *Engine[C, H]) Admit(c C, r *http.Request, header http.Header, permits *
 // them, or is nil for those in force.
 func admit[C, H any](rules []*rule[C, H], revisions []core.Revision, c C, r *http.Request, header http.Header, permits *Permits[C]) respond.Refusal[H] {
 	ctx, wantsHeaders := r.Context(), false
-	for i, rule := range rules {
-		if !rule.applies(c, r) {
+	// A rule whose request brings a policy with a queue goes again to the end of rules, for the reason in
+	// queuedLast, and its policy into putOff.
+	given, putOff := len(rules), []core.Policy(nil)
+	for i := 0; i < len(rules); i++ {
+		rule, policy := rules[i], core.Policy(nil)
+		switch {
+		case i >= given:
+			policy = putOff[i-given]
+		case !rule.applies(c, r):
 			continue
+		case rule.Policy != nil:
+			if policy = rule.Policy(c); i < len(rules)-1 && slices.ContainsFunc(policy, queues) {
+				rules, putOff = append(slices.Clip(rules), rule), append(putOff, slices.Clone(policy))
+				continue
+			}
 		}
 		key, plan := rule.key(c, r), ""
 		if rule.Plan != nil {
@@ -96,11 +108,11 @@ func admit[C, H any](rules []*rule[C, H], revisions []core.Revision, c C, r *htt
 			continue
 		}
 		revision := rule.Limiter.Revision()
-		if revisions != nil {
+		if i < len(revisions) {
 			revision = revisions[i]
 		}
-		permit := permits.add(rule.Settle, rule.reporter, len(rules)-i)
-		if err := revision.Acquire(ctx, &core.Request{Key: key, Plan: plan, Cost: cost, Provisional: rule.provisional}, permit); err != nil {
+		permit := permits.add(rule.Settle, rule.OnAdmitted, rule.reporter, len(rules)-i)
+		if err := revision.Acquire(ctx, &core.Request{Key: key, Plan: plan, Policy: policy, Cost: cost, Provisional: rule.provisional}, permit); err != nil {
 			permits.refund()
 			return rule.refuse(header, err)
 		}
@@ -112,8 +124,16 @@ func admit[C, H any](rules []*rule[C, H], revisions []core.Revision, c C, r *htt
 	if wantsHeaders {
 		permits.writeHeaders(header)
 	}
+	for i := range permits.rest {
+		if held := &permits.rest[i]; held.onAdmitted != nil {
+			held.onAdmitted(c, &held.permit)
+		}
+	}
 	return respond.Refusal[H]{}
 }
+
+// queues is [core.Revision.Queues] for one limit.
+func queues(l core.Limit) bool { return !l.IsShadow() && (l.QueueSize() > 0 || l.Kind() == "leaky") }
 
 // usualRules is how many rules a request can meet without an allocation for their list.
 const usualRules = 8

@@ -77,10 +77,6 @@ func Const[C any](key string) func(C) string {
 	return func(C) string { return key }
 }
 
-const joinSeparator = "|"
-
-var joinEscaper = strings.NewReplacer(`\`, `\\`, `|`, `\|`)
-
 // Join returns a key function for the parts together, with "|" between them.
 func Join[C any](parts []func(C) string) func(C) string {
 	if len(parts) == 0 || slices.ContainsFunc(parts, func(part func(C) string) bool { return part == nil }) {
@@ -94,12 +90,9 @@ func Join[C any](parts []func(C) string) func(C) string {
 			if text == "" {
 				return ""
 			}
-			if strings.IndexByte(text, '|') >= 0 || strings.IndexByte(text, '\\') >= 0 {
-				text = joinEscaper.Replace(text)
-			}
-			texts = append(texts, text)
+			texts = append(texts, clientip.EscapePart(text))
 		}
-		return strings.Join(texts, joinSeparator)
+		return strings.Join(texts, clientip.KeySeparator)
 	}
 }
 
@@ -115,9 +108,9 @@ func widenParts(key string, bits int) string {
 	if !strings.Contains(key, "::/") {
 		return key
 	}
-	parts := strings.Split(key, joinSeparator)
+	parts := strings.Split(key, clientip.KeySeparator)
 	for i, part := range parts {
 		parts[i] = clientip.Widen(part, bits)
 	}
-	return strings.Join(parts, joinSeparator)
+	return strings.Join(parts, clientip.KeySeparator)
 }

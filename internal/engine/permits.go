@@ -11,8 +11,8 @@ import (
 // Permits are the permits that one request holds, one for each rule that applied to it. The zero value
 // is ready for [Engine.Admit].
 //
-// The usual request has one rule and no Settle. Its permit goes in the field first, on the adapter's
-// stack, and nothing is allocated. Every other permit goes in rest, on the heap, where it can be settled
+// The usual request has one rule and no Settle or OnAdmitted. Its permit goes in the field first, on the
+// adapter's stack, and nothing is allocated. Every other permit goes in rest, on the heap, where it can be settled
 // after the adapter has returned.
 type Permits[C any] struct {
 	// Trail is set before Admit, by an adapter whose framework can route a request twice.
@@ -30,14 +30,15 @@ type Permits[C any] struct {
 
 // A rulePermit is a permit, and what its rule does with it.
 type rulePermit[C any] struct {
-	permit   core.Permit
-	settle   func(C, int) int
-	reporter *respond.Reporter
+	permit     core.Permit
+	settle     func(C, int) int
+	onAdmitted func(C, *core.Permit)
+	reporter   *respond.Reporter
 }
 
 // add returns the place for a rule's permit. RulesLeft counts this rule and those after it.
-func (p *Permits[C]) add(settle func(C, int) int, reporter *respond.Reporter, rulesLeft int) *core.Permit {
-	if p.len() == 0 && settle == nil {
+func (p *Permits[C]) add(settle func(C, int) int, onAdmitted func(C, *core.Permit), reporter *respond.Reporter, rulesLeft int) *core.Permit {
+	if p.len() == 0 && settle == nil && onAdmitted == nil {
 		p.inFirst, p.first.reporter = 1, reporter
 		return &p.first.permit
 	}
@@ -46,7 +47,7 @@ func (p *Permits[C]) add(settle func(C, int) int, reporter *respond.Reporter, ru
 	}
 	p.rest, p.settles = p.rest[:len(p.rest)+1], p.settles || settle != nil
 	last := &p.rest[len(p.rest)-1]
-	last.settle, last.reporter = settle, reporter
+	last.settle, last.onAdmitted, last.reporter = settle, onAdmitted, reporter
 	return &last.permit
 }
 

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/internal/clientip"
 	"github.com/sluice/sluice/internal/respond"
 )
@@ -26,10 +27,14 @@ type rule[C, H any] struct {
 }
 
 func newRule[C, H any](given sluice.Rule[C, H], peer *clientip.Resolver, reporter *respond.Reporter) *rule[C, H] {
-	return &rule[C, H]{
-		Rule: given, peer: peer, reporter: reporter, charger: charger{given.Limiter, given.Settle != nil},
+	r := &rule[C, H]{
+		Rule: given, peer: peer, reporter: reporter, charger: charger{limiter: given.Limiter, provisional: given.Settle != nil},
 		keyIsAddress: isAddressFunc(given.Key), clientIsAddress: isAddressFunc(given.Client),
 	}
+	if given.Policy != nil {
+		r.policy = new(byte)
+	}
+	return r
 }
 
 func validate[C, H any](r *sluice.Rule[C, H]) error {
@@ -102,5 +107,9 @@ func (r *rule[C, H]) cost(c C) int {
 }
 
 func (r *rule[C, H]) refuse(header http.Header, err error) respond.Refusal[H] {
-	return respond.Refusal[H]{Err: err, Handler: r.OnRefused, Problem: r.reporter.Refused(header, err)}
+	problem := r.reporter.Refused(header, err)
+	if problem.Status == http.StatusInternalServerError && errors.Is(err, core.ErrBadPolicy) {
+		logBadPolicy(r.Limiter, err)
+	}
+	return respond.Refusal[H]{Err: err, Handler: r.OnRefused, Problem: problem}
 }

@@ -24,6 +24,7 @@ type charge struct {
 type charger struct {
 	limiter     *core.Limiter
 	provisional bool
+	policy      *byte // tells apart rules that have a Policy, whose charges cannot be compared
 }
 
 // Enter begins one middleware's part of the trail. The result is for Leave.

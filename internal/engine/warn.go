@@ -5,7 +5,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"weak"
 
+	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/internal/clientip"
 	"github.com/sluice/sluice/internal/misuse"
 )
@@ -40,7 +43,7 @@ func (r *rule[C, H]) noteIgnoredClient(c C, req *http.Request, key string) {
 	client, ok := clientip.ParseKey(r.Client(c))
 	if !ok || client == peer {
 		r.notProxied.Confirmed(true)
-	} else if key != "" && r.notProxied.Close() && slices.Contains(strings.Split(key, joinSeparator), peer) {
+	} else if key != "" && r.notProxied.Close() && slices.Contains(strings.Split(key, clientip.KeySeparator), peer) {
 		slog.Warn("sluice: this rule's Key has the proxy's address, so all its clients share one limit; "+
 			"Client does not reach into Key, so put the same function there in place of IP()", "limiter", r.Limiter.Name(), "peer", peer)
 	}
@@ -62,5 +65,34 @@ func (r *rule[C, H]) notePlan(plan string) {
 	if _, plans := r.Limiter.Policies(); len(plans) > 0 {
 		slog.Warn("sluice: no request has had a plan, so all get the default policy; if some should, "+findIt,
 			"limiter", r.Limiter.Name(), "requests", misuse.Evidence)
+	}
+}
+
+// badPolicies has the faults that have been logged. They are kept by limiter and not by rule, because Check
+// makes its rule anew for each request.
+var badPolicies struct {
+	sync.Mutex
+	logged map[badPolicy]bool
+}
+
+type badPolicy struct {
+	limiter weak.Pointer[core.Limiter]
+	fault   string
+}
+
+const maxBadPolicies = 1000
+
+// logBadPolicy logs each fault once, so that one customer's bad row neither floods the log nor hides another's.
+func logBadPolicy(limiter *core.Limiter, err error) {
+	fault := badPolicy{weak.Make(limiter), err.Error()}
+	badPolicies.Lock()
+	known := badPolicies.logged[fault]
+	if badPolicies.logged == nil || !known && len(badPolicies.logged) >= maxBadPolicies {
+		badPolicies.logged = map[badPolicy]bool{}
+	}
+	badPolicies.logged[fault] = true
+	badPolicies.Unlock()
+	if !known {
+		slog.Error("sluice: a rule's Policy returned a bad policy, whose requests get a 500", "limiter", limiter.Name(), "error", err)
 	}
 }

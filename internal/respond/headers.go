@@ -4,6 +4,7 @@ package respond
 
 import (
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,8 +29,10 @@ type Reporter struct {
 	// Twin counts the middleware's earlier limiters that have the same name as the rule's.
 	Twin int
 
-	texts        atomic.Pointer[[]*limitText] // of the limits met most recently
-	jointProblem atomic.Pointer[Problem]      // the body of the latest refusal by several limits at once
+	firstTexts   atomic.Pointer[[]*limitText] // see textOf
+	namedTexts   sync.Map
+	namesAdded   atomic.Uint32
+	jointProblem atomic.Pointer[Problem] // the body of the latest refusal by several limits at once
 }
 
 // Admitted reports the limits of a request's permit, so that those of all rules can be written together.
@@ -62,8 +65,8 @@ func (rep *Reporter) report(items []Item, tightest *Tightest, usages []core.Usag
 	if rep.Style == sluice.DraftHeaders || rep.Style == sluice.BothHeaders {
 		for i := range usages {
 			u := &usages[i]
-			if text := rep.textOf(u); text.policy != "" {
-				items = append(items, Item{text, min(int64(u.Remaining), text.quota), wholeSeconds(u.RefillAfter)})
+			if text, quota := rep.textOf(u); text.policy != "" {
+				items = append(items, Item{text, quota, min(int64(u.Remaining), quota.units), wholeSeconds(u.RefillAfter)})
 			}
 		}
 	}

@@ -17,6 +17,7 @@ const separator = ", "
 // An Item is one limit's entry in both headers.
 type Item struct {
 	text               *limitText
+	quota              quota
 	remaining, seconds int64 // the parameters r and t
 }
 
@@ -37,7 +38,7 @@ func WriteItems(header http.Header, items []Item) {
 		for (i > 0 || len(outerState) > 0) && isTaken(item.text, items[:i], outerState) {
 			item.text = item.text.renamed()
 		}
-		if buf = appendParam(buf, item.text.statePrefix, item.remaining); item.text.hasWindow {
+		if buf = appendParam(buf, item.text.statePrefix, item.remaining); item.quota.window > 0 {
 			buf = appendParam(buf, ";t=", item.seconds)
 		}
 		buf = append(buf, separator...)
@@ -45,12 +46,12 @@ func WriteItems(header http.Header, items []Item) {
 	stateLen := len(buf) - len(separator)
 
 	values := make([]string, 2)
-	if len(items) == 1 && len(outerPolicy) == 0 { // the usual case, whose policy is ready made
+	if len(items) == 1 && len(outerPolicy) == 0 && items[0].quota == items[0].text.quota { // the usual case, whose policy is ready made
 		values[0], values[1] = items[0].text.policy, string(buf[:stateLen])
 	} else {
 		buf = appendLines(buf, outerPolicy)
 		for _, item := range items {
-			buf = append(append(buf, item.text.policy...), separator...)
+			buf = append(item.text.appendPolicy(buf, item.quota), separator...)
 		}
 		both := string(buf[:len(buf)-len(separator)])
 		values[0], values[1] = both[stateLen+len(separator):], both[:stateLen]

@@ -67,7 +67,8 @@ func (rep *Reporter) shown(u *core.Usage, written []Item) *limitText {
 			return item.text
 		}
 	}
-	return rep.textOf(u)
+	text, _ := rep.textOf(u)
+	return text
 }
 
 func (rep *Reporter) refusalStatus() int { return cmp.Or(rep.Status, http.StatusTooManyRequests) }

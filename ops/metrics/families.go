@@ -5,6 +5,8 @@ import "github.com/prometheus/client_golang/prometheus"
 // Dashboards and alerts depend on these names and labels, so they never change.
 var (
 	limiterDecisions = counter("limiter_decisions_total", "Decisions. A shadow-refused request is counted as admitted too.", "limiter", "outcome")
+	limiterWarnings  = counter("limiter_warnings_total", "Times that a key's usage crossed a limit's warning.", "limiter")
+	limiterBans      = counter("limiter_bans_total", "Bans that this process started, without those of shadow limits.", "limiter")
 	limiterKeys      = gauge("limiter_keys", "Keys held in this process's memory.", "limiter")
 	limiterEvictions = counter("limiter_evictions_total", "Times that a key's usage was forgotten to stay within MaxKeys.", "limiter")
 	limiterStoreUp   = gauge("limiter_store_up", "Whether the shared store is answering.", "limiter")

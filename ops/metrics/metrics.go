@@ -91,6 +91,8 @@ func (s scrape) limiter(name string, stats core.Stats) {
 	s.outcomes(limiterDecisions, map[string]uint64{
 		"admitted": stats.Admitted, "refused": stats.Refused, "shadow-refused": stats.ShadowRefused,
 	}, name)
+	s.add(limiterWarnings, float64(stats.Warnings), name)
+	s.add(limiterBans, float64(stats.Bans), name)
 	s.add(limiterKeys, float64(stats.Keys), name)
 	s.add(limiterEvictions, float64(stats.Evicted), name)
 	if stats.Shared {

@@ -24,6 +24,9 @@ var guessedFields = []struct{ beside, names, advice string }{
 	{"limit", "algorithm kind type strategy sliding fixed leaky", `the kind is part of the limit, as in "limit: sliding 5/min"`},
 	{"limit", "concurrent concurrency", `write "limit: concurrent 3"`},
 	{"limit", "aligned timezone zone", `the zone is part of the limit, as in "limit: fixed 1000/day aligned UTC"`},
+	{"limit", "ban bantime lockout block blockduration penalty", `a ban is part of the limit, as in "limit: sliding 5/15m ban 1m to 24h"`},
+	{"limit", "warn warnat warning threshold", `a warning is part of the limit, as in "limit: 1000/month warn 80%"`},
+	{"limit", "from day monthly billingday", `a month is part of the limit, as in "limit: 1000/month from 17"`},
 	{"limit", "routes route paths path url endpoint", `routes go under "match", as in "match: {routes: /login}"`},
 	{"limit", "methods method", `methods go under "match", as in "match: {methods: POST}"`},
 	{"limit", "headers addresses values", `conditions go under "match" or "except", as in "match: {headers: {X-Tier: free}}"`},
@@ -89,7 +92,7 @@ func policyAsFields(n node) error {
 	if period := first("per", "period", "window", "interval", "duration", "unit"); period != "" {
 		text += "/" + period
 	}
-	for _, option := range []string{"burst", "queue", "aligned"} {
+	for _, option := range []string{"burst", "queue", "aligned", "from", "ban", "warn"} {
 		if value := first(option); value != "" {
 			text += " " + option + " " + value
 		}

@@ -14,16 +14,11 @@ func (c *Compiled) openUntil(st *State, now int64) int64 {
 }
 
 // WindowEnd returns the end of the aligned window that t is in: when the location's clocks next
-// reach a multiple of the period. Weeks start on Monday.
+// reach a multiple of the period, or the first day of a month.
 func (c *Compiled) WindowEnd(t time.Time) time.Time {
-	const day, week = 24 * time.Hour, 7 * 24 * time.Hour
 	t = t.In(c.Loc)
 	clock := localClock(t)
-	sinceOrigin := clock
-	if c.Per%week == 0 {
-		sinceOrigin += 3 * day // Unix time began on a Thursday
-	}
-	target := clock + c.Per - sinceOrigin%c.Per
+	target := c.nextEdge(clock)
 	for {
 		end := t.Add(target - clock)
 		_, change := t.ZoneBounds()
@@ -37,6 +32,19 @@ func (c *Compiled) WindowEnd(t time.Time) time.Time {
 			return t // the clocks jumped over the target
 		}
 	}
+}
+
+// nextEdge returns what the clocks will show when the next window begins. Weeks start on Monday.
+func (c *Compiled) nextEdge(clock time.Duration) time.Duration {
+	const day, week = 24 * time.Hour, 7 * 24 * time.Hour
+	if c.Monthly {
+		return c.nextMonth(clock)
+	}
+	sinceOrigin := clock
+	if c.Per%week == 0 {
+		sinceOrigin += 3 * day // Unix time began on a Thursday
+	}
+	return clock + c.Per - sinceOrigin%c.Per
 }
 
 // localClock returns what the clocks show at t, as the time since they showed 1970.

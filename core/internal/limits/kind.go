@@ -17,11 +17,12 @@ const (
 	Semaphore
 	Unlimited
 	Blocked
+	Ban // hidden: see ban.go
 )
 
 var kindWords = []string{
 	"invalid", Token: "token", Leaky: "leaky", Fixed: "fixed", Sliding: "sliding",
-	Semaphore: "concurrent", Unlimited: "unlimited", Blocked: "blocked",
+	Semaphore: "concurrent", Unlimited: "unlimited", Blocked: "blocked", Ban: "ban",
 }
 
 // String returns the kind's word in a policy's text.
@@ -29,7 +30,7 @@ func (k Kind) String() string { return kindWords[k] }
 
 // ParseKind is the inverse of [Kind.String].
 func ParseKind(word string) (k Kind, ok bool) {
-	i := slices.Index(kindWords, word)
+	i := slices.Index(kindWords[:Ban], word)
 	return Kind(max(i, 0)), i > 0
 }
 
@@ -40,7 +41,10 @@ func (k Kind) IsRate() bool { return k >= Token && k <= Sliding }
 func (k Kind) HoldsSlots() bool { return k == Semaphore }
 
 // Stateful reports whether a store has anything to remember for the limit.
-func (k Kind) Stateful() bool { return k.IsRate() || k.HoldsSlots() }
+func (k Kind) Stateful() bool { return k.IsRate() || k.HoldsSlots() || k.IsBan() }
+
+// IsBan reports whether the limit is the hidden one that holds a key's ban.
+func (k Kind) IsBan() bool { return k == Ban }
 
 // IsBucket reports whether the limit's State is a backlog: see tokenbucket.go.
 func (k Kind) IsBucket() bool { return k == Token || k == Leaky }
@@ -65,5 +69,5 @@ func (p Params) Queued() bool { return p.Queue > 0 && !p.Shadow }
 func (p Params) RefusesAll() bool { return p.Kind == Blocked && !p.Shadow }
 
 // CanTakeTokens reports whether [Compiled.TakeTokens] alone decides the limit: it is an enforced token
-// bucket with no queue.
-func (p Params) CanTakeTokens() bool { return p.Kind == Token && !p.Shadow && p.Queue == 0 }
+// bucket with no queue and no warning.
+func (p Params) CanTakeTokens() bool { return p.Kind == Token && !p.Shadow && p.Queue == 0 && !p.Warns }

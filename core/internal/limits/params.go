@@ -7,6 +7,7 @@
 package limits
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -45,8 +46,13 @@ type Params struct {
 	N, Burst, Queue int64
 	Per             time.Duration
 	Loc             *time.Location
+
+	FirstBan, LongestBan time.Duration // if Bans
+	WarnShare            int32         // if Warns: in millionths of the capacity
+	Day                  int32         // if Monthly: the day on which a month begins
+
 	Kind
-	Aligned, Shadow bool
+	Aligned, Shadow, Monthly, Bans, Warns bool
 	// ShortOnPurpose allows a Per under MinDuration, which a policy's text has given with its unit.
 	ShortOnPurpose bool
 }
@@ -63,6 +69,16 @@ func New(kind Kind, n int64, per time.Duration) Params {
 	return p
 }
 
+// Equal is ==, except that two loads of one time zone are the same.
+func (p *Params) Equal(q *Params) bool {
+	if p.Loc == q.Loc {
+		return *p == *q
+	}
+	other := *q
+	other.Loc = p.Loc
+	return *p == other && zoneText(p.Loc) == zoneText(q.Loc)
+}
+
 // Capacity is the most that an unused key is granted at once.
 func (p Params) Capacity() int64 {
 	switch p.Kind {
@@ -70,7 +86,7 @@ func (p Params) Capacity() int64 {
 		return p.Burst
 	case Leaky:
 		return p.Queue + 1
-	case Unlimited:
+	case Unlimited, Ban:
 		return math.MaxInt64
 	default:
 		return p.N
@@ -107,7 +123,7 @@ func (p Params) Validate() error {
 	case p.IsBucket() && float64(p.Capacity())*float64(p.Per)/float64(p.N) > float64(MaxBacklog):
 		return fmt.Errorf("%d would take over 100 years to come back at this rate", p.Capacity())
 	}
-	return nil
+	return cmp.Or(p.validateMonth(), p.validateBan(), p.validateWarning())
 }
 
 // TooShort returns the error for a duration that is above 0 and under MinDuration.

@@ -35,6 +35,22 @@ func (c *Compiled) Remaining(r *Result) (remaining, growsAfter int64) {
 	return remaining, c.bucketWait(r.backlog(), remaining+1)
 }
 
+// Used returns the cost that counts against the limit. With a debt it is more than the capacity.
+func (c *Compiled) Used(r *Result) int64 {
+	if c.IsBucket() {
+		return c.tokensOwed(r.backlog())
+	}
+	return r.Count
+}
+
+// UsedGiven is Used for a caller that knows what remains, which mostly saves a division.
+func (c *Compiled) UsedGiven(r *Result, remaining int64) int64 {
+	if remaining > 0 {
+		return c.capacity - remaining
+	}
+	return c.Used(r)
+}
+
 // QueueWait returns the least time that the limit needs to admit a queue of requests whose costs add
 // up to total. It is exact for a token bucket and a lower bound for a window. For a semaphore it is
 // unknown, and so 0.

@@ -77,6 +77,12 @@ func (c *Compiled) unrecord(st *State, now, cost, chargedUntil int64) {
 	if i < 0 || log[i].Until-chargedUntil >= c.MergeInterval(MaxCount) {
 		return
 	}
+	c.unrecordAt(st, now, cost, i)
+}
+
+// unrecordAt takes up to the cost out of the log's i-th record.
+func (c *Compiled) unrecordAt(st *State, now, cost int64, i int) {
+	log := st.log()
 	cost = min(cost, log[i].Cost)
 	if log[i].Cost -= cost; log[i].Cost == 0 {
 		log = slices.Delete(log, i, i+1)

@@ -40,10 +40,14 @@ func (c *Compiled) Advance(st *State, now int64) {
 }
 
 // CarryOver converts a State that was last used under from, a limit of the same shape, to this limit's
-// numbers. It reports whether the usage was more than this limit holds, and so was capped. Only
-// buckets need converting: their state is a time, which stands for another number of tokens at another
-// rate.
+// numbers. It reports whether the usage was more than this limit holds, and so was capped. A bucket
+// needs converting because its state is a time, which stands for another number of tokens at another
+// rate. A ban keeps its end, and may be remembered for another length of time.
 func (c *Compiled) CarryOver(st *State, from *Compiled, now int64) (capped bool) {
+	if c.IsBan() {
+		st.Until += int64(c.Per - from.Per)
+		c.Advance(st, now)
+	}
 	if !c.IsBucket() || from.N == c.N && from.capacity == c.capacity {
 		return false
 	}
@@ -70,6 +74,8 @@ func (c *Compiled) Wait(st *State, now, cost, waitBudget int64) int64 {
 		return c.bucketWait(st.backlog(now), cost)
 	case c.Kind == Leaky:
 		return c.leakyWait(st.backlog(now), cost, waitBudget)
+	case c.Kind == Ban:
+		return max(c.banLeft(st.Until, now), 0)
 	case st.Count+cost <= c.capacity:
 		return 0
 	case c.Kind == Fixed:
@@ -134,6 +140,8 @@ func (c *Compiled) UsedFraction(until, count, now int64) float64 {
 		return 0
 	case c.IsBucket():
 		return float64(until-now) * c.fractionScale
+	case c.IsBan():
+		return c.banWeight(until, count, now)
 	default:
 		return float64(count) * c.fractionScale
 	}

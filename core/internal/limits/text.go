@@ -13,9 +13,9 @@ func (p Params) String() string {
 	text := p.Kind.String()
 	switch {
 	case p.Kind == Token:
-		text = fmt.Sprintf("%d/%s", p.N, perText(p.Per))
+		text = fmt.Sprintf("%d/%s", p.N, p.perText())
 	case p.IsRate():
-		text += fmt.Sprintf(" %d/%s", p.N, perText(p.Per))
+		text += fmt.Sprintf(" %d/%s", p.N, p.perText())
 	case p.HoldsSlots():
 		text += fmt.Sprintf(" %d", p.N)
 	}
@@ -29,6 +29,17 @@ func (p Params) String() string {
 	if p.Aligned {
 		text += " aligned " + zoneText(p.Loc)
 	}
+	if p.Monthly && p.Day != 1 || !p.Monthly && p.Day != 0 {
+		text += fmt.Sprintf(" from %d", p.Day)
+	}
+	if p.Bans {
+		if text += " ban " + banText(p.FirstBan); p.LongestBan != p.FirstBan {
+			text += " to " + banText(p.LongestBan)
+		}
+	}
+	if p.Warns {
+		text += " warn " + p.warnText()
+	}
 	if p.Shadow {
 		text += " shadow"
 	}
@@ -39,11 +50,16 @@ func (p Params) String() string {
 // to the shape, so it survives a change of numbers. The text is part of the format of stored state.
 func (p Params) Shape() string {
 	shape := p.Kind.String()
-	if p.IsRate() {
+	if p.Monthly {
+		shape += "-month"
+	} else if p.IsRate() {
 		shape += "-" + periodText(p.Per)
 	}
 	if p.Aligned {
 		shape += "-" + zoneText(p.Loc)
+	}
+	if p.Day > 1 {
+		shape += "-from-" + strconv.Itoa(int(p.Day))
 	}
 	if p.Shadow {
 		shape += "-shadow"
@@ -52,8 +68,11 @@ func (p Params) Shape() string {
 }
 
 // perText writes what follows the slash in a rate.
-func perText(per time.Duration) string {
-	switch per {
+func (p Params) perText() string {
+	if p.Monthly {
+		return "month"
+	}
+	switch p.Per {
 	case time.Second:
 		return "s"
 	case time.Minute:
@@ -63,7 +82,15 @@ func perText(per time.Duration) string {
 	case 24 * time.Hour:
 		return "day"
 	}
-	return periodText(per)
+	return periodText(p.Per)
+}
+
+// banText writes the length of a ban.
+func banText(length time.Duration) string {
+	if length == 24*time.Hour {
+		return "24h"
+	}
+	return periodText(length)
 }
 
 // periodText writes a period in the largest unit that divides it.

@@ -1,6 +1,9 @@
 package limits
 
-import "math/bits"
+import (
+	"math"
+	"math/bits"
+)
 
 // A bucket, token or leaky, is stored as its backlog: the time until it is full again. Taking tokens
 // adds the time that they need to come back, and a request fits if the backlog then is no more than
@@ -102,7 +105,15 @@ func (c *Compiled) tokensIn(backlog Span) int64 {
 	if c.sub(c.whenEmpty, backlog).Ns == 0 {
 		return c.capacity
 	}
+	return c.tokensOwed(backlog)
+}
+
+// tokensOwed returns the tokens that a backlog stands for, rounded up, a debt included.
+func (c *Compiled) tokensOwed(backlog Span) int64 {
 	hi, lo := backlog.ticks(c.N)
+	if hi >= uint64(c.period)/2 {
+		return math.MaxInt64
+	}
 	tokens, rest := bits.Div64(hi, lo, uint64(c.period))
 	return int64(tokens + min(rest, 1))
 }

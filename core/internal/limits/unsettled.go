@@ -19,14 +19,11 @@ func (s *Set) OpenCharges(results []Result) int64 {
 	return 0
 }
 
-// Refundable reports whether the limit is enforced, and a refund gives back what it was charged.
-func (c *Compiled) Refundable() bool { return c.IsRate() && !c.Paces() && !c.Shadow }
-
 // FitsAfterRefund reports whether the limit, which refused the cost with the result r, would admit it
 // if so much of the key's usage were refunded.
 func (c *Compiled) FitsAfterRefund(r *Result, cost, refund int64) bool {
 	switch {
-	case !c.Refundable() || r.Wait == Never:
+	case !c.TakesRefunds() || r.Wait == Never:
 		return false
 	case c.IsBucket():
 		return c.bucketWait(c.sub(r.backlog(), c.TimeFor(refund)), cost) == 0

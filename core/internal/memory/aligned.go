@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"maps"
 	"time"
 
 	"github.com/sluice/sluice/core/internal/limits"
@@ -21,6 +20,9 @@ type window struct {
 	until int64     // on the table's clock: the earliest end that any key has been given
 }
 
+// maxWindows bounds a calendar, since requests can bring any number of shapes.
+const maxWindows = 1024
+
 // A calendar holds a shard's present windows.
 type calendar struct {
 	epoch   time.Time         // the zero of the table's clock
@@ -34,7 +36,6 @@ func (c *calendar) until(lim *limits.Compiled, now int64, wall time.Time, wallAt
 	switch left := w.end.Sub(wall); {
 	case !known || left <= 0 || left > 2*lim.Per:
 		// The wall clock has left the window: forwards, or so far back that nobody should wait for it.
-		maps.DeleteFunc(c.windows, func(_ uint64, old window) bool { return !old.end.After(wall) })
 		w = window{lim.WindowEnd(wall), limits.Forever}
 	case w.until <= now:
 		w = window{lim.WindowEnd(w.end), limits.Forever}
@@ -43,6 +44,12 @@ func (c *calendar) until(lim *limits.Compiled, now int64, wall time.Time, wallAt
 	w.until = min(w.until, until)
 	if c.windows == nil {
 		c.windows = map[uint64]window{}
+	}
+	if !known && len(c.windows) >= maxWindows {
+		for other := range c.windows {
+			delete(c.windows, other)
+			break
+		}
 	}
 	c.windows[lim.Salt] = w
 	return until

@@ -16,7 +16,7 @@ import "github.com/sluice/sluice/core/internal/limits"
 func (sh *shard) carryOver(ls *loadedState, to *limits.Compiled) {
 	from, until, count := ls.limit, ls.Until, ls.Count
 	if ls.limit = to; to.CarryOver(&ls.State, from, sh.now) {
-		ls.uncapped = &loadedState{State: limits.State{Until: until, Count: count}, key: ls.key, limit: from.Uncapped}
+		ls.uncapped = &loadedState{State: limits.State{Until: until, Count: count}, key: ls.key, limit: from.Uncapped()}
 	}
 	sh.restoreUncapped(ls)
 }
@@ -24,10 +24,10 @@ func (sh *shard) carryOver(ls *loadedState, to *limits.Compiled) {
 // restoreUncapped looks for a state that was saved for ls's limit before a cap, and puts it in ls if
 // it has used more. Either way, saving ls then expires the saved entry.
 func (sh *shard) restoreUncapped(ls *loadedState) {
-	if sh.uncappedUntil <= sh.now || ls.limit.Uncapped == nil {
+	if sh.uncappedUntil <= sh.now || !ls.limit.IsBucket() {
 		return
 	}
-	if e := sh.find(entryHash(ls.key, ls.limit.Uncapped)); e != nil && e.until > sh.now {
+	if e := sh.find(saltedHash(ls.key, ls.limit.UncappedSalt())); e != nil && e.until > sh.now {
 		if ls.restored = e; e.until > ls.Until || e.until == ls.Until && e.count() < ls.Count {
 			ls.Until, ls.Count = e.until, e.count()
 		}

@@ -15,8 +15,8 @@ import (
 //	                                          |                                          |
 //	                                          +----------(its limit refuses)--> refused <+
 
-// A standing says how firmly an entry is kept. It lasts until the entry expires. There are two bits
-// for it, so one more can rank above refused.
+// A standing says how firmly an entry is kept. It lasts until the entry expires. Bans all stand as
+// refused, in a Pool of their own, where no other entry can push them out.
 type standing uint64
 
 const (

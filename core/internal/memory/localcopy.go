@@ -23,7 +23,7 @@ type Sighting struct {
 	Outdated bool
 }
 
-// Put replaces the key's state under a rate limit.
+// Put replaces the key's state under a rate limit or a ban.
 func (t *Table) Put(key Key, lim *limits.Compiled, seen Sighting) {
 	sh := t.lock(key)
 	defer sh.mu.Unlock()
@@ -57,13 +57,14 @@ func (t *Table) Refuses(key Key, set *limits.Set, cost, waitBudget int64, out []
 	defer sh.mu.Unlock()
 	for i, lim := range set.Limits {
 		ls := loadedState{key: key, limit: lim}
-		if sh.loadAsStored(&ls); ls.limit != lim && lim.IsRate() {
+		if sh.loadAsStored(&ls); ls.limit != lim && lim.Stateful() {
 			return false, false
 		}
 		out[i].Wait = lim.Wait(&ls.State, sh.now, cost, waitBudget)
 		refused = refused || out[i].Wait > 0 && !lim.Shadow
 		lim.FillResult(&out[i], &ls.State, sh.now)
 	}
+	set.ApplyBans(out)
 	return refused, true
 }
 
@@ -92,6 +93,18 @@ func (t *Table) Refund(key Key, lim *limits.Compiled, cost, until int64) {
 	}
 	ls.limit.Amend(&ls.State, sh.now, -cost, until)
 	t.save(sh, &ls)
+}
+
+// Credit takes so much off the key's use of a rate limit, and returns until when that can matter.
+func (t *Table) Credit(key Key, lim *limits.Compiled, amount int64) (until int64) {
+	sh := t.lock(key)
+	defer sh.mu.Unlock()
+	ls := loadedState{key: key, limit: lim}
+	sh.load(&ls)
+	until = lim.CreditEnds(&ls.State, sh.now)
+	lim.Adjust(&ls.State, sh.now, -amount)
+	t.save(sh, &ls)
+	return until
 }
 
 // A Note is a number that a shared store remembers about a key until some time. It is kept as the

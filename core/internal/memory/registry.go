@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -15,14 +14,15 @@ type limitID uint32
 // A registry numbers the limits that a shard's entries refer to. It counts the references, so
 // limits that an update has replaced do not pile up.
 type registry struct {
-	refs []limitRef
+	refs []limitRef // the first has no limit, and heads the list of free IDs
 	ids  map[*limits.Compiled]limitID
 }
 
 type limitRef struct {
 	limit      *limits.Compiled
-	entries    int           // how many of the shard's entries refer to the limit
-	shapeCount *atomic.Int64 // how many entries of the limit's shape the whole Table has
+	nextFree   limitID
+	entries    int32         // how many of the shard's entries refer to the limit
+	shapeCount *atomic.Int64 // how many entries of the limit's Pool the whole Table has
 }
 
 func (reg *registry) at(id limitID) *limits.Compiled { return reg.refs[id].limit }
@@ -31,19 +31,27 @@ func (reg *registry) at(id limitID) *limits.Compiled { return reg.refs[id].limit
 func (reg *registry) ref(lim *limits.Compiled, shapeCounts *sync.Map) limitID {
 	id, known := reg.ids[lim]
 	if !known {
-		unused := slices.Index(reg.refs, limitRef{})
-		if unused < 0 {
-			unused, reg.refs = len(reg.refs), append(reg.refs, limitRef{})
+		id = reg.unusedID()
+		shapeCount, found := shapeCounts.Load(lim.Pool)
+		if !found {
+			shapeCount, _ = shapeCounts.LoadOrStore(lim.Pool, new(atomic.Int64))
 		}
-		if reg.ids == nil {
-			reg.ids = map[*limits.Compiled]limitID{}
-		}
-		id = limitID(unused)
-		shapeCount, _ := shapeCounts.LoadOrStore(lim.ShapeID, new(atomic.Int64))
 		reg.ids[lim], reg.refs[id] = id, limitRef{limit: lim, shapeCount: shapeCount.(*atomic.Int64)}
 	}
 	reg.refs[id].entries++
 	return id
+}
+
+func (reg *registry) unusedID() limitID {
+	if reg.refs == nil {
+		reg.refs, reg.ids = make([]limitRef, 1), map[*limits.Compiled]limitID{}
+	}
+	if id := reg.refs[0].nextFree; id != 0 {
+		reg.refs[0].nextFree = reg.refs[id].nextFree
+		return id
+	}
+	reg.refs = append(reg.refs, limitRef{})
+	return limitID(len(reg.refs) - 1)
 }
 
 // unref undoes one ref. The last frees the ID for another limit.
@@ -51,6 +59,6 @@ func (reg *registry) unref(id limitID) {
 	r := &reg.refs[id]
 	if r.entries--; r.entries == 0 {
 		delete(reg.ids, r.limit)
-		*r = limitRef{}
+		*r, reg.refs[0].nextFree = limitRef{nextFree: reg.refs[0].nextFree}, id
 	}
 }

@@ -45,7 +45,9 @@ type loadedState struct {
 }
 
 // entryHash identifies a key's entry for a limit. It is never 0, which marks an empty entry.
-func entryHash(key Key, lim *limits.Compiled) uint64 { return (uint64(key) ^ lim.Salt) | 1 }
+func entryHash(key Key, lim *limits.Compiled) uint64 { return saltedHash(key, lim.Salt) }
+
+func saltedHash(key Key, salt uint64) uint64 { return (uint64(key) ^ salt) | 1 }
 
 func (sh *shard) dirIndex(hash uint64) int {
 	i, _ := bits.Mul64(hash, uint64(len(sh.dir)))
@@ -121,10 +123,15 @@ func (t *Table) save(sh *shard, ls *loadedState) {
 		e = t.insert(sh, ls, sh.registry.refs[id].shapeCount)
 		e.setLimitID(id)
 	case sh.registry.at(e.limitID()) != ls.limit:
-		sh.registry.unref(e.limitID())
-		e.setLimitID(sh.registry.ref(ls.limit, &t.shapeCounts))
+		old, id := e.limitID(), sh.registry.ref(ls.limit, &t.shapeCounts)
+		if from, to := sh.registry.refs[old].shapeCount, sh.registry.refs[id].shapeCount; from != to {
+			from.Add(-1)
+			to.Add(1)
+		}
+		sh.registry.unref(old)
+		e.setLimitID(id)
 	}
-	if e.set(ls.Until, ls.Count, sh.now); ls.refused {
+	if e.set(ls.Until, ls.Count, sh.now); ls.refused || ls.limit.IsBan() {
 		e.raise(refused)
 	}
 	if ls.Extra != nil && !ls.extraStored {

@@ -13,7 +13,6 @@ package memory
 import (
 	"hash/maphash"
 	"math/bits"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,7 +32,7 @@ type Table struct {
 	epoch       time.Time
 	shards      []shard
 	maxKeys     int64
-	shapeCounts sync.Map      // how many entries each shape has: Compiled.ShapeID to *atomic.Int64
+	shapeCounts sync.Map      // how many entries each pool has: Compiled.Pool to *atomic.Int64
 	sweepCursor atomic.Uint32 // the shard that sweepDue last looked in on
 }
 
@@ -121,6 +120,7 @@ func (t *Table) takeAndUnlock(sh *shard, key Key, set *limits.Set, cost, waitBud
 		}
 		lim.FillResult(&out[i], &ls.State, sh.now)
 	}
+	set.ApplyBans(out)
 	if ok && mode != Peek && last > 0 {
 		t.charge(sh, key, set.Limits[:last], cost, out)
 	}
@@ -146,8 +146,9 @@ func (t *Table) charge(sh *shard, key Key, lims []*limits.Compiled, cost int64, 
 }
 
 // Settle adds delta to what an admitted Take charged. With freeSlots it also gives back that Take's
-// semaphore slots. at and results are what the Take gave.
-func (t *Table) Settle(key Key, set *limits.Set, at int64, results []limits.Result, delta int64, freeSlots bool) {
+// semaphore slots. at and results are what the Take gave. Unless after is nil, it gets the new Result of
+// each rate that was changed.
+func (t *Table) Settle(key Key, set *limits.Set, at int64, results []limits.Result, delta int64, freeSlots bool, after []limits.Result) {
 	sh := t.shard(key)
 	if delta != 0 {
 		t.lock(key)
@@ -168,16 +169,44 @@ func (t *Table) Settle(key Key, set *limits.Set, at int64, results []limits.Resu
 			ls.limit.Amend(&ls.State, sh.now, delta, at+results[i].ResetAfter)
 		}
 		t.save(sh, &ls)
+		if after != nil {
+			lim.CarryOver(&ls.State, ls.limit, sh.now)
+			lim.FillResult(&after[i], &ls.State, sh.now)
+		}
 	}
 }
 
-// Reset forgets the key's use of the set's limits. Held slots stay held.
-func (t *Table) Reset(key Key, set *limits.Set) {
+// Adjust adds delta to the key's use of each of the set's rates, and puts in out what a Peek of the cost
+// would give afterwards.
+func (t *Table) Adjust(key Key, set *limits.Set, delta, cost, waitBudget int64, out []limits.Result) {
+	sh := t.lock(key)
+	for _, lim := range set.Limits {
+		ls := loadedState{key: key, limit: lim}
+		sh.load(&ls)
+		lim.Adjust(&ls.State, sh.now, delta)
+		t.save(sh, &ls)
+	}
+	t.takeAndUnlock(sh, key, set, cost, waitBudget, Peek, out)
+}
+
+// Ban starts the ban of the limit by, unless the key is banned already, and puts in out what a Peek of the
+// cost would give afterwards.
+func (t *Table) Ban(key Key, set *limits.Set, by *limits.Compiled, cost, waitBudget int64, out []limits.Result) (started bool) {
+	sh := t.lock(key)
+	ls := loadedState{key: key, limit: set.Limits[set.BanIndex(by.Shadow)]}
+	sh.load(&ls)
+	started = ls.limit.StartBan(&ls.State, sh.now, by)
+	t.save(sh, &ls)
+	t.takeAndUnlock(sh, key, set, cost, waitBudget, Peek, out)
+	return started
+}
+
+// Reset forgets the key's usage and bans, under whatever limits. Held slots stay held.
+func (t *Table) Reset(key Key) {
 	sh := t.lock(key)
 	defer sh.mu.Unlock()
-	for _, stored := range sh.registry.refs { // not set.Limits, which would miss the Uncapped states
-		lim := stored.limit
-		if lim != nil && lim.IsRate() && slices.ContainsFunc(set.Limits, func(named *limits.Compiled) bool { return named.ShapeID == lim.ShapeID }) {
+	for _, stored := range sh.registry.refs {
+		if lim := stored.limit; lim != nil && !lim.HoldsSlots() {
 			if e := sh.find(entryHash(key, lim)); e != nil {
 				e.until = sh.now
 			}

@@ -19,6 +19,9 @@ type Binding struct {
 	MaxKeys int
 	// OnHealth is called, under no lock, with the cause when an outage begins and with nil when it ends.
 	OnHealth func(cause error)
+	// OnWarning is called, under no lock, when a charge that no caller was waiting for has crossed the
+	// limit's warning, and left this result.
+	OnWarning func(key string, limit *limits.Compiled, result limits.Result)
 }
 
 // A Backend is one limiter's part of a shared store. It is safe for concurrent use. Its errors are the
@@ -30,7 +33,12 @@ type Backend interface {
 	Peek(ctx context.Context, call *Call) error
 	// Settle adds delta to what an admitted call was charged. With freeSlots it gives back the call's slots.
 	Settle(call *Call, delta int64, freeSlots bool)
-	// Reset forgets the call's key's use of the limits of its set. Held slots stay held.
+	// Adjust adds delta to the key's use of each rate of the call's set, and then answers as Peek does.
+	Adjust(call *Call, delta int64)
+	// Ban starts the ban of the limit by, unless the key is banned, and then answers as Peek does. If the
+	// call is Local already, the ban is this process's alone.
+	Ban(call *Call, by *limits.Compiled)
+	// Reset forgets the call's key's usage and bans, under whatever limits. Held slots stay held.
 	Reset(ctx context.Context, call *Call) error
 	// Stats returns the backend's counters.
 	Stats() Stats
@@ -49,6 +57,10 @@ type Call struct {
 	At       int64           // the time of the decision, on the clock of whoever made it
 	Results  []limits.Result // one for each limit of Set; the limiter allocates them
 	Receipt  any             // whatever else the Backend needs to settle the call
+
+	BanStarted bool
+	// Settled, unless it is nil, gets from Settle the Result that a delta above 0 left in the store.
+	Settled []limits.Result
 }
 
 // Stats are a Backend's part of core.Stats, which describes them.

@@ -6,7 +6,13 @@
 --
 -- The reply is the time, the batch's fate, its shortfalls, and then each key's value before and after.
 -- A shortfall is " place:times": the limit at that place, counting every limit of every key, was charged
--- so many times fewer than a take asked.
+-- so many times fewer than a take or a ban asked.
+
+-- A shadow that has a ban says so in place of true, and takes nothing during that ban.
+local function shadowFits(limit, limits)
+  local ban = limit.shadow == 'bans' and limits['ban-shadow']
+  return limit.methods.fits(limit) and (not ban or ban.methods.fits(ban))
+end
 
 -- Charges every limit, or none. A shadow that the request does not fit is passed over.
 local function take(limits)
@@ -19,7 +25,7 @@ local function take(limits)
   end
   for i = 1, last do
     local limit = limits[i]
-    if not limit.shadow or limit.methods.fits(limit) then
+    if not limit.shadow or shadowFits(limit, limits) then
       limit.methods.charge(limit)
       limit.charged = limit.charged + 1
     end
@@ -40,17 +46,34 @@ local function repay(limits)
   end
 end
 
-local function reset(limits)
+local function adjust(limits)
   for _, limit in ipairs(limits) do
-    if not limit.holder then -- held slots stay held
-      forget(limit)
-      repeat until not removeOther(limit.shape .. '@')
+    if limit.methods.credit and limit.amount ~= 0 then
+      limit.methods[limit.amount > 0 and 'settle' or 'credit'](limit)
     end
   end
 end
 
+local function ban(limits)
+  for _, limit in ipairs(limits) do
+    if limit.first and limit.methods.fits(limit) then
+      limit.methods.start(limit)
+      limit.charged = limit.charged + 1
+    end
+  end
+end
+
+-- It names no limits, so all sections are among the others. Held slots stay held, and so do sections of a
+-- kind that only a later release knows.
+local function reset(limits)
+  local forgotten = { token = true, leaky = true, fixed = true, sliding = true, ban = true }
+  decode(limits, (string.gsub(others, '((%a*)[^ ]*) [^;]*;', function(shape, kind)
+    return forgotten[kind] and not match(shape, '%-queue$') and ''
+  end)))
+end
+
 -- A peek is done no times, so it needs no function.
-local verbs = { take = take, settle = settle, repay = repay, reset = reset }
+local verbs = { take = take, settle = settle, repay = repay, adjust = adjust, ban = ban, reset = reset }
 local methods = {}
 
 -- Returns the op's limits, both in order and by shape.
@@ -78,7 +101,8 @@ for a = 4, #ARGV do
   local op = cjson.decode(ARGV[a])
   local verb, keys, times = op[1], op[2], running and op[3] or 0
   local settling, writing = verb == 'settle' or verb == 'repay', running and verb ~= 'peek'
-  local limits, apply, wanted = limitsOf(op, settling), verbs[verb], verb == 'take' and times or 0
+  local limits, apply = limitsOf(op, settling or verb == 'adjust'), verbs[verb]
+  local wanted = (verb == 'take' or verb == 'ban') and times or 0
   local width = #limits
   for _ = 1, keys do
     k = k + 1

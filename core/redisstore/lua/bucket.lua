@@ -124,6 +124,11 @@ function kinds.bucket()
 
   bucket.repay = bucket.settle
 
+  function bucket.credit(limit)
+    limit.mark = limit.till
+    bucket.settle(limit)
+  end
+
   -- A backlog that reaches further than any from before the step is a debt, and stays.
   function bucket.stepBack(limit)
     local tooLong = limit.till - now > limit.empty and limit.till <= latestKnown + limit.empty

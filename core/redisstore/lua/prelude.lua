@@ -30,5 +30,6 @@ end
 --   charge(limit)          records the request
 --   settle(limit)          changes an earlier charge by limit.amount
 --   repay(limit)           rates only: adds limit.amount, as a change that counts until limit.mark
+--   credit(limit)          rates only: adds limit.amount, which is negative, to whatever is used
 --   stepBack(limit)        shortens usage that only a clock that was set back can explain
 local kinds = {}

@@ -51,6 +51,10 @@ function kinds.fixed()
     end
   end
 
+  function fixed.credit(limit)
+    uncount(limit, -limit.amount)
+  end
+
   -- The mark is from another clock, so it tells windows apart only roughly.
   function fixed.repay(limit)
     if limit.amount < 0 then
@@ -145,6 +149,15 @@ function kinds.sliding()
     elseif limit.mark > now then
       refund(limit, -limit.amount, limit.mark, limit.mark + limit.interval)
     end
+  end
+
+  -- The newest records go first, as they would count longest.
+  function sliding.credit(limit)
+    local left = -limit.amount
+    repeat
+      local refunded = refund(limit, left, limit.till, EXACT)
+      left = left - refunded
+    until left == 0 or refunded == 0
   end
 
   -- Puts a cost in its place in the log, or into a record that ends just after it.

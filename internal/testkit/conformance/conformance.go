@@ -22,7 +22,10 @@ type Store struct {
 
 // Run runs the suite.
 func Run(t *testing.T, store Store) {
-	for _, group := range []map[string]func(*subject){rateCases, policyCases, costCases, changeCases, queueCases, provisionalCases} {
+	for _, group := range []map[string]func(*subject){
+		rateCases, policyCases, costCases, changeCases, queueCases, provisionalCases,
+		quotaCases, banCases, warningCases,
+	} {
 		for name, test := range group {
 			t.Run(name, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {

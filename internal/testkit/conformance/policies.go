@@ -38,7 +38,7 @@ var policyCases = map[string]func(*subject){
 	"a permit reports its tightest enforced limit": func(s *subject) {
 		s.with(core.PerMinute(60), core.PerHour(4), core.PerSecond(3).Shadow())
 		equal(s, "Usage", s.acquire(3).Usage(), core.Usage{
-			Name: "api-token-1h", Limit: core.PerHour(4), Remaining: 1, ResetAfter: 45 * time.Minute, RefillAfter: 15 * time.Minute,
+			Name: "api-token-1h", Limit: core.PerHour(4), Used: 3, Remaining: 1, ResetAfter: 45 * time.Minute, RefillAfter: 15 * time.Minute,
 		})
 	},
 	"plans, with the policy for the rest": func(s *subject) {
@@ -70,7 +70,7 @@ var policyCases = map[string]func(*subject){
 		s.passes(2, 2)
 		s.acquire(1)
 		equal(s, "the number of events", len(events), 2)
-		equal(s, "the event", events[1], core.Event{Kind: core.ShadowRefused, Name: "api", Key: key, Err: events[1].Err})
+		equal(s, "the event", events[1], core.Event{Kind: core.ShadowRefused, Name: "api", Context: s.Context(), Key: key, Usage: events[1].Usage, Err: events[1].Err})
 		equal(s, "its error is ErrLimited", errors.Is(events[1].Err, core.ErrLimited), true)
 		stats := s.Stats()
 		equal(s, "the counts", [3]uint64{stats.Admitted, stats.Refused, stats.ShadowRefused}, [3]uint64{3, 0, 2})

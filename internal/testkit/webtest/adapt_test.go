@@ -69,6 +69,10 @@ func (x exports[C, H, M]) rule(r rule) sluice.Rule[C, H] {
 	if r.Settle != nil {
 		out.Settle = func(c C, status int) int { return r.Settle(c, status) }
 	}
+	out.Policy = restore[C](r.Policy)
+	if r.OnAdmitted != nil {
+		out.OnAdmitted = func(c C, permit *core.Permit) { r.OnAdmitted(c, permit) }
+	}
 	if r.OnRefused != nil {
 		out.OnRefused = x.onRefused(r.OnRefused)
 	}

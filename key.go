@@ -1,0 +1,26 @@
+package sluice
+
+import (
+	"strings"
+
+	"github.com/sluice/sluice/internal/clientip"
+)
+
+// Key returns the Request.Key under which middleware charges a key, for a Limiter's Peek, Adjust and Reset.
+// Give it what a Rule's Key returns, or each part of a Join of several. It returns "" if a part is empty,
+// since such a request counts by its address.
+//
+// A rule that counts by address alone needs no Key: it charges what IP returns, as it is.
+func Key(parts ...string) string {
+	if len(parts) == 1 {
+		return clientip.EscapeKey(parts[0])
+	}
+	escaped := make([]string, len(parts))
+	for i, part := range parts {
+		if part == "" {
+			return ""
+		}
+		escaped[i] = clientip.EscapePart(part)
+	}
+	return clientip.EscapeKey(strings.Join(escaped, clientip.KeySeparator))
+}
