@@ -11,30 +11,9 @@ import (
 	"github.com/sluice/sluice/core"
 )
 
-// accounts stands in for a database, by API key.
-var accounts = map[string]struct{ name, plan string }{
-	"demo-free":     {"acme", "free"},
-	"demo-pro":      {"globex", "pro"},
-	"demo-internal": {"batch", "internal"},
-}
-
-// identify stores what the rules file calls value:account and value:plan.
-func identify(c *gin.Context) {
-	if account, ok := accounts[c.GetHeader("X-Api-Key")]; ok {
-		c.Set("account", account.name)
-		c.Set("plan", account.plan)
-	}
-}
-
-func requireAccount(c *gin.Context) {
-	if c.GetString("account") == "" {
-		c.AbortWithStatusJSON(http.StatusUnauthorized, gin.H{"error": "a valid X-Api-Key is needed"})
-	}
-}
-
 // priority serves those who pay first, when the server cannot serve everyone.
 func priority(c *gin.Context) core.Priority {
-	if c.GetString("plan") == "pro" {
+	if caller(c).plan == "pro" {
 		return core.PriorityHigh
 	}
 	return core.PriorityNormal

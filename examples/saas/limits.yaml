@@ -1,14 +1,10 @@
 # Edit this while the service runs. docs/rules.md describes every field.
 rules:
-  # A request without a valid API key has no account, and so counts by its address.
-  - name: api
+  # Customers' own numbers are in their rows. This is for everyone else, so that guessing API keys is limited.
+  - name: strangers
     match: {routes: /v1/*}
-    key: value:account
-    plan: value:plan
-    limit: 5/min, fixed 1000/day aligned UTC
-    plans:
-      pro: 100/s burst 200, fixed 1_000_000/day aligned UTC
-      internal: unlimited
+    except: {values: {account: "*"}}
+    limit: 5/min ban 1m to 1h
 
   # On trial: the admin page shows whom it would hit. Delete the last line to enforce it.
   - name: search

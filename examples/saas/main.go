@@ -1,5 +1,6 @@
-// Saas is an API with everything that production needs: plans from a rules file, overload protection,
-// a fused upstream, and on a second port /metrics and the admin page. It prints what to try.
+// Saas is a small metered API with everything that production needs: each customer's requests a minute and
+// tokens a month from a table, a login with a lockout, a rules file, overload protection, a fused upstream,
+// and on a second port /metrics, the admin page and a back office. It prints what to try.
 //
 //	go run ./examples/saas
 //	go run ./examples/saas -redis localhost:6379
@@ -12,6 +13,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -30,15 +32,20 @@ const guide = `Rules:    %[1]s (edit it live)
 Admin:    http://%[3]s/admin/ as ops, with %[5]s
 Metrics:  http://%[3]s/metrics
 
-Use up the free plan, with six of these:
-  curl -i -H 'X-Api-Key: demo-free' %[2]s/v1/search
+Stream past the month's 100 tokens, with two of these. A warning is logged, and a third is refused:
+  curl -i -X POST -H 'X-Api-Key: demo-free' '%[2]s/v1/answer?tokens=75'
+See the overage, and then give a credit and a larger quota:
+  curl -H 'X-Api-Key: demo-free' %[2]s/v1/usage
+  curl -u ops -d used=-50 -d quota=500 %[3]s/customers/acme
+Get locked out, with four of these (the password is anvil):
+  curl -i -d name=acme -d password=guess %[2]s/login
 Break the upstream (DELETE mends it), and fuse it with five calls:
   curl -X PUT %[4]s/outage
   curl -i -H 'X-Api-Key: demo-pro' %[2]s/v1/recommendations
 `
 
 func main() {
-	var cfg config
+	cfg := config{log: slog.Default()}
 	addr := flag.String("addr", "localhost:8080", "the API's address")
 	opsAddr := flag.String("ops", "localhost:9090", "the address of /metrics and /admin/")
 	flag.StringVar(&cfg.rulesPath, "rules", "", "the rules file (default a temporary copy of the sample)")

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -20,6 +24,7 @@ type instance struct {
 	t           *testing.T
 	rulesPath   string
 	recommender http.Handler
+	log         bytes.Buffer
 }
 
 func start(t *testing.T, redisAddr string) *instance {
@@ -30,7 +35,7 @@ func start(t *testing.T, redisAddr string) *instance {
 	t.Cleanup(upstream.Close)
 	patient := redisstore.Options{Timeout: 2 * time.Second} // so that a busy machine is no outage
 	var err error
-	if s.service, err = newService(t.Context(), config{s.rulesPath, redisAddr, upstream.URL, "sesame", patient}); err != nil {
+	if s.service, err = newService(t.Context(), config{s.rulesPath, redisAddr, upstream.URL, "sesame", patient, slog.New(slog.NewTextHandler(&s.log, nil))}); err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -45,6 +50,9 @@ func (s *instance) save(rules string) {
 func send(to http.Handler, method, path, apiKey, body string) *httptest.ResponseRecorder {
 	w, r := httptest.NewRecorder(), httptest.NewRequest(method, path, strings.NewReader(body))
 	r.Header.Set("X-Api-Key", apiKey)
+	if !strings.HasPrefix(body, "{") {
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	}
 	r.SetBasicAuth("ops", "sesame")
 	to.ServeHTTP(w, r)
 	return w
@@ -63,7 +71,7 @@ func (s *instance) expect(path, apiKey string, statuses ...int) {
 func (s *instance) shows(on http.Handler, path, text string) {
 	s.t.Helper()
 	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(50 * time.Millisecond) {
-		body := send(on, http.MethodGet, path, "demo-internal", "").Body.String()
+		body := send(on, http.MethodGet, path, "demo-pro", "").Body.String()
 		if strings.Contains(body, text) {
 			return
 		}
@@ -84,7 +92,7 @@ func TestAnOperatorsDay(t *testing.T) {
 	s := start(t, "")
 	s.expect("/v1/search", "guess", 401, 401, 401, 401, 401, 429)
 	s.expect("/v1/search", "demo-free", 200, 200, 200, 200, 200, 429)
-	s.reset(`{"limiter": "api", "key": "acme"}`)
+	s.reset(`{"limiter": "requests", "key": "acme"}`)
 	s.expect("/v1/search", "demo-free", 200)
 
 	s.expect("/v1/search", "demo-pro", 200, 200, 200, 200)
@@ -105,14 +113,69 @@ func TestInstancesShareLimitsAndResetsThroughRedis(t *testing.T) {
 	a, b := start(t, server.Addr), start(t, server.Addr)
 	a.expect("/v1/search", "demo-free", 200, 200, 200)
 	b.expect("/v1/search", "demo-free", 200, 200, 429)
-	b.reset(`{"limiter": "api", "key": "acme"}`)
+	b.reset(`{"limiter": "requests", "key": "acme"}`)
 	a.expect("/v1/search", "demo-free", 200, 200, 200, 200, 200, 429)
 
 	server.Kill()
 	a.expect("/v1/search", "demo-pro", 200)
-	a.shows(a.ops, "/metrics", `sluice_limiter_store_up{limiter="api"} 0`)
+	a.shows(a.ops, "/metrics", `sluice_limiter_store_up{limiter="requests"} 0`)
 	a.shows(a.ops, "/admin/api/status", `"store":"down"`)
-	if w := send(a.ops, http.MethodPost, "/admin/api/reset", "", `{"limiter": "api", "key": "acme"}`); w.Code != http.StatusServiceUnavailable {
+	if w := send(a.ops, http.MethodPost, "/admin/api/reset", "", `{"limiter": "requests", "key": "acme"}`); w.Code != http.StatusServiceUnavailable {
 		t.Errorf("a reset during the outage: %d %s", w.Code, w.Body)
 	}
+}
+
+// post checks the status, and that the body has the text.
+func (s *instance) post(to http.Handler, path, form string, status int, text string) {
+	s.t.Helper()
+	if w := send(to, http.MethodPost, path, "demo-free", form); w.Code != status || !strings.Contains(w.Body.String(), text) {
+		s.t.Fatalf("%s with %s: got %d %s, want %d and %s", path, form, w.Code, w.Body, status, text)
+	}
+}
+
+func TestACustomersMonth(t *testing.T) {
+	server := redistest.Must(t, redistest.Start)
+	a, b := start(t, server.Addr), start(t, server.Addr)
+	a.post(a.api, "/v1/answer?tokens=75", "", 200, "data: sluice")
+	b.post(b.api, "/v1/answer?tokens=75", "", 200, "data: sluice")
+	a.post(a.api, "/v1/answer", "", 429, `["tokens"]`)
+	if usage := send(a.api, http.MethodGet, "/v1/usage", "demo-free", "").Body.String(); !strings.Contains(usage, `"overage":50`) {
+		t.Errorf("the usage is %s", usage)
+	}
+	if logs := a.log.String() + b.log.String(); strings.Count(logs, "msg=warning") != 1 {
+		t.Errorf("want one warning in:\n%s", logs)
+	}
+	a.post(a.ops, "/customers/acme", "used=-50&quota=500", 200, `"used":100`)
+	a.post(a.api, "/v1/answer", "", 200, "data: sluice")
+}
+
+func TestAStreamThatIsCutShortCostsWhatWasSent(t *testing.T) {
+	s := start(t, "")
+	server := httptest.NewServer(s.api)
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/v1/answer?tokens=1000", nil)
+	req.Header.Set("X-Api-Key", "demo-pro")
+	resp, err := server.Client().Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = io.CopyN(io.Discard, resp.Body, 500)
+	resp.Body.Close()
+	server.Close() // waits for the handler
+	var usage struct{ Used int }
+	if err := json.Unmarshal(send(s.api, http.MethodGet, "/v1/usage", "demo-pro", "").Body.Bytes(), &usage); err != nil || usage.Used < 35 || usage.Used == 1000 {
+		t.Errorf("%d tokens were charged, error %v", usage.Used, err)
+	}
+}
+
+func TestALockout(t *testing.T) {
+	s := start(t, "")
+	s.post(s.api, "/login", "name=acme&password=anvil", 200, "demo-free")
+	for _, left := range []string{"2", "1", "0"} {
+		s.post(s.api, "/login", "name=acme&password=guess", 401, `"attempts_left":`+left)
+	}
+	if w := send(s.api, http.MethodPost, "/login", "", "name=acme&password=anvil"); w.Header().Get("Retry-After") != "300" {
+		t.Errorf("got %d with %v", w.Code, w.Header())
+	}
+	s.reset(`{"limiter": "login", "address": "192.0.2.1"}`)
+	s.post(s.api, "/login", "name=acme&password=anvil", 200, "demo-free")
 }
