@@ -32,6 +32,7 @@ var suites = []suite{
 	{"core", "Allow and Acquire, and memory", limits.Core},
 	{"http", "time added to a request", limits.HTTP},
 	{"matrix", "every feature through every interface, worst first", limits.Matrix},
+	{"policies", "a policy that comes with the request, beside a fixed one; needs redis-server", limits.Policies},
 	{"floor", "what the hardware charges, and the longest single call", limits.Floor},
 	{"wrk", "throughput on loopback; needs wrk", limits.Wrk},
 	{"breaker", "time added to an outbound call", breaker.Run},
