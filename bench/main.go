@@ -42,8 +42,11 @@ var suites = []suite{
 	{"redis-latency", "a decision's latency with Redis 1 to 20 ms away; needs redis-server", redis.Latency},
 	{"shedder", "the Shedder's Acquire and Release", overload.Speed},
 	{"scenarios", "overload in virtual time; about ten minutes", overload.Scenarios},
-	{"live", "overload on a real server", overload.Live},
-	{"plot", "the slow-database run, as SVG", overload.Plot},
+	{"frameworks", "the scenarios' goals on each framework", overload.Frameworks},
+	{"generated", "overload in random services", overload.Generated},
+	{"postgres", "a slow database on a real server; needs PostgreSQL", overload.Postgres},
+	{"cpu", "CPU overload on a real server", overload.CPU},
+	{"plot", "a slow database in virtual time, as SVG", overload.Plot},
 }
 
 func main() {

@@ -12,6 +12,8 @@ type Event struct {
 	Context context.Context
 	// Key and Plan are the request's. Keys are often secrets: mind where they are logged.
 	Key, Plan string
+	// Route is that of the Work which a Shedder refused.
+	Route string
 	// Usage is that of the limit which refused, banned or warned.
 	Usage Usage
 	// Err is the refusal, which from a Limiter is a *RefusedError, or why the store is down.
@@ -34,7 +36,7 @@ const (
 // tell sends Observe an event about a request.
 func (l *Limiter) tell(ctx context.Context, kind EventKind, req *Request, usage Usage, err error) {
 	if l.observe != nil {
-		l.observe(Event{kind, l.Name(), ctx, req.Key, req.Plan, usage, err})
+		l.observe(Event{Kind: kind, Name: l.Name(), Context: ctx, Key: req.Key, Plan: req.Plan, Usage: usage, Err: err})
 	}
 }
 

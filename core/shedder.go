@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	defaultShedderQueue = 1000
-	defaultShedderWait  = 500 * time.Millisecond
+	defaultShedderQueue = 10_000
+	defaultShedderWait  = 10 * time.Second
 )
 
 // ErrOverloaded is a [Shedder]'s refusal.
@@ -38,26 +38,25 @@ type ShedderConfig struct {
 	Max int
 
 	// MaxQueue is how many callers may wait for a permit. When one more comes, the oldest of the
-	// lowest priority is refused. The default is 1,000.
+	// lowest priority is refused. The default is 10,000.
 	MaxQueue int
 
-	// MaxWait is the longest that a caller waits. Under lasting overload all but PriorityHigh are
-	// refused sooner. The default is 500 milliseconds.
+	// MaxWait is the longest that a caller waits. Once an overload has lasted this long, all but
+	// PriorityHigh are refused much sooner. The default is 10 seconds.
 	MaxWait time.Duration
 
-	// Observe is told of each refusal. It is called from many goroutines and under no lock, and the
+	// Observe is told of each refusal, with its Route and Key. It is called from many goroutines and under no lock, and the
 	// request waits for it.
 	Observe func(Event)
 }
 
 // A Shedder keeps a service answering when it is offered more than it can bear, or when what it
-// depends on slows down. It sets no limit while the service is healthy. When most requests run late
-// it finds, by experiment, how many can usefully be in flight, queues the rest briefly and refuses
+// depends on slows down. It sets no limit on a route that is healthy. When most of a route's requests
+// run late, it finds by experiment how many can usefully be in flight, queues the rest, and refuses
 // those that get no turn.
 //
-// It learns from the time between Acquire and Release, so hold the permit for the whole of the work,
-// and give work with a bottleneck of its own a Shedder of its own. It is safe for concurrent use,
-// starts no goroutine and needs no Close.
+// It learns from the time between Acquire and Release, so hold the permit for the whole of the work.
+// It is safe for concurrent use, starts no goroutine and needs no Close.
 type Shedder struct {
 	name    string
 	observe func(Event)
@@ -92,23 +91,49 @@ func (c *ShedderConfig) validate() error {
 	)
 }
 
-// Acquire returns a Permit, which the caller must release when the work ends. It may wait, up to
+// Work describes one piece of work to a [Shedder]. The zero Work is valid.
+type Work struct {
+	// Route names work that is alike, such as one endpoint. Each route's health is judged apart. A Shedder
+	// tells up to 4,096 routes apart, by their first 256 bytes, and treats any more as one.
+	Route string
+	// Key says whose work it is. Under overload a free slot goes to the key that has the fewest in flight.
+	Key string
+	// Priority comes before Key in deciding who is served.
+	Priority Priority
+}
+
+// Acquire is [Shedder.AcquireFor] with no Route and no Key, for work that is all alike.
+func (s *Shedder) Acquire(ctx context.Context, priority Priority) (Permit, error) {
+	return s.AcquireFor(ctx, Work{Priority: priority})
+}
+
+// AcquireFor returns a Permit, which the caller must release when the work ends. It may wait, up to
 // MaxWait. The error is [ErrOverloaded], or the context's if that ends first.
 //
 // Pass the context that ends when the client gives up: Release looks at it to learn whether the
-// answer was still of use. For work that goes on without weighing on the server, such as a stream,
-// call [Permit.ReleaseSlots].
-func (s *Shedder) Acquire(ctx context.Context, priority Priority) (Permit, error) {
-	rank := int(min(max(priority, PriorityLow), PriorityHigh) - PriorityLow)
-	slot, err := s.gate.Acquire(ctx, rank)
+// answer was still of use. Call [Permit.Fail] first if the work failed. For work that goes on without
+// weighing on the server, such as a stream, call [Permit.ReleaseSlots].
+func (s *Shedder) AcquireFor(ctx context.Context, work Work) (Permit, error) {
+	rank := int(min(max(work.Priority, PriorityLow), PriorityHigh) - PriorityLow)
+	slot, err := s.gate.Acquire(ctx, work.Route, work.Key, rank)
 	if err == ErrOverloaded && s.observe != nil { //nolint:errorlint // the gate never wraps it
-		s.observe(Event{Kind: Refused, Name: s.name, Err: err})
+		s.observe(Event{Kind: Refused, Name: s.name, Context: ctx, Route: work.Route, Key: work.Key, Err: err})
 	}
 	return Permit{slot: slot}, err
 }
 
+// Fail tells a [Shedder] that the work did not succeed, as when it ran into a timeout of its own. Slow
+// failures are evidence of overload, and quick ones are not. Call it before Release. It does nothing to
+// a Limiter's permit.
+func (p *Permit) Fail() {
+	if p.slot != nil {
+		p.slot.Fail()
+	}
+}
+
 // Pause tells a [Shedder] that the work is waiting for its client, as for a slow upload, and so is no
-// burden and no sign of overload. Until Resume the permit counts only against ShedderConfig.Max.
+// burden and no sign of overload. If the wait is more than brief, the permit counts only against
+// ShedderConfig.Max until Resume.
 // Neither does anything to a Limiter's permit.
 func (p *Permit) Pause() {
 	if p.slot != nil {
@@ -125,24 +150,3 @@ func (p *Permit) Resume() {
 
 // Name returns the shedder's name.
 func (s *Shedder) Name() string { return s.name }
-
-// ShedderStats are a shedder's state, and its counters since it was made.
-type ShedderStats struct {
-	// Limit is how many requests may be in flight now, at most Max. It is 0 while there is no limit,
-	// which is the state of a healthy service.
-	Limit int
-	// InFlight counts the permits held. It can pass Limit: just after that has fallen, and because
-	// requests that last far longer than the rest stop counting against it.
-	InFlight int
-	// Queued counts the callers that are waiting.
-	Queued int
-	// Admitted and Refused count decisions, and Abandoned the callers whose context ended in the queue.
-	Admitted, Refused, Abandoned uint64
-}
-
-// Stats returns the state and the counters, all as of one moment.
-func (s *Shedder) Stats() ShedderStats {
-	var st ShedderStats
-	st.Limit, st.InFlight, st.Queued, st.Admitted, st.Refused, st.Abandoned = s.gate.Stats()
-	return st
-}

@@ -3,6 +3,7 @@ package core_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -38,7 +39,7 @@ func TestShedderConfigErrorsNameTheFieldAndValue(t *testing.T) {
 	}
 }
 
-func TestShedderServesHighestAndNewestFirstAndRefusesLowestAndOldest(t *testing.T) {
+func TestShedderServesHighestFirstAndRefusesLowestAndOldest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := core.MustNewShedder(core.ShedderConfig{Max: 1, MaxQueue: 4})
 		release := occupy(t, s)
@@ -55,7 +56,7 @@ func TestShedderServesHighestAndNewestFirstAndRefusesLowestAndOldest(t *testing.
 				}
 				fates <- caller.name
 			}()
-			synctest.Wait()
+			time.Sleep(time.Millisecond)
 		}
 		if got, want := s.Stats(), (core.ShedderStats{Limit: 1, InFlight: 1, Queued: 4, Admitted: 1, Refused: 3}); got != want {
 			t.Errorf("stats are %+v, want %+v", got, want)
@@ -64,6 +65,27 @@ func TestShedderServesHighestAndNewestFirstAndRefusesLowestAndOldest(t *testing.
 		for _, want := range []string{"low1 refused", "low2 refused", "low3 refused", "high", "normal3", "normal2", "normal1"} {
 			if got := <-fates; got != want {
 				t.Errorf("got %s, want %s", got, want)
+			}
+		}
+	})
+}
+
+func TestShedderServesTheOldestFirstWhileNobodyIsLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := core.MustNewShedder(core.ShedderConfig{Max: 1})
+		release := occupy(t, s)
+		served := make(chan int, 3)
+		for i := range cap(served) {
+			go func() {
+				defer occupy(t, s)()
+				served <- i
+			}()
+			time.Sleep(time.Second)
+		}
+		release()
+		for want := range cap(served) {
+			if got := <-served; got != want {
+				t.Errorf("served caller %d, want %d", got, want)
 			}
 		}
 	})
@@ -83,7 +105,7 @@ func TestShedderRefusesAtMaxWaitAndTellsObserve(t *testing.T) {
 		if _, err := s.Acquire(t.Context(), core.PriorityHigh); !errors.Is(err, core.ErrOverloaded) || time.Since(start) != time.Second {
 			t.Errorf("got %v after %v", err, time.Since(start))
 		}
-		if want := []core.Event{{Kind: core.Refused, Name: s.Name(), Err: core.ErrOverloaded}}; !slices.Equal(events, want) || s.Name() != "db" {
+		if want := []core.Event{{Kind: core.Refused, Name: s.Name(), Context: t.Context(), Err: core.ErrOverloaded}}; !slices.Equal(events, want) || s.Name() != "db" {
 			t.Errorf("events are %+v", events)
 		}
 	})
@@ -120,7 +142,7 @@ func TestShedderKeepsItsBooksWhateverCallersDo(t *testing.T) {
 			call := func() {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+random.IntN(600))*time.Millisecond)
 				defer cancel()
-				permit, err := s.Acquire(ctx, core.Priority(random.IntN(3)-1))
+				permit, err := s.AcquireFor(ctx, core.Work{Route: fmt.Sprint(random.IntN(5)), Key: fmt.Sprint(random.IntN(9)), Priority: core.Priority(random.IntN(3) - 1)})
 				defer permit.Release()
 				if errors.Is(err, core.ErrOverloaded) {
 					refused.Add(1)
@@ -133,7 +155,7 @@ func TestShedderKeepsItsBooksWhateverCallersDo(t *testing.T) {
 					t.Error("more than Max are inside")
 				}
 				for range random.IntN(4) {
-					[]func(){permit.Pause, permit.Resume}[random.IntN(2)]()
+					[]func(){permit.Pause, permit.Resume, permit.Fail}[random.IntN(3)]()
 					time.Sleep(time.Millisecond << random.IntN(1+int(admitted.Load()/100%12)))
 				}
 				inside.Add(-1)

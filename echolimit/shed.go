@@ -1,6 +1,8 @@
 package echolimit
 
 import (
+	"errors"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice"
@@ -16,19 +18,27 @@ func Shed() echo.MiddlewareFunc { return ShedWith(ShedRule{}) }
 
 // ShedWith is [Shed] with a Shedder that can be watched or shared, priorities, or exemptions.
 func ShedWith(rule ShedRule) echo.MiddlewareFunc {
-	shed := shedhttp.New(rule)
+	guard := shedhttp.New(rule, Route)
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
-			visit, refusal := shed.Admit(c, c.Request(), c.Response().Header())
+			visit, refusal := guard.Admit(c, c.Request(), c.Response().Header())
 			if refusal.Err != nil {
 				return refuse(c, refusal)
 			}
-			if visit != nil {
-				defer visit.End()
-				c.SetRequest(visit.Request())
-				c.Response().Writer = visit.Writer(c.Response().Writer)
+			if visit == nil {
+				return next(c)
 			}
-			return next(c)
+			defer visit.End()
+			c.SetRequest(visit.Request())
+			watched := visit.Writer(c.Response().Writer)
+			c.Response().Writer = watched
+			err := next(c)
+			status := watched.Status
+			if httpErr, ok := errors.AsType[*echo.HTTPError](err); ok && !watched.Written {
+				status = httpErr.Code
+			}
+			visit.Returned(status, err)
+			return err
 		}
 	}
 }

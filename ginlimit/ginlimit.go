@@ -42,7 +42,7 @@ func New(rules ...Rule) gin.HandlerFunc { return middleware(engine.New(rules...)
 func middleware(e *engine.Engine[*gin.Context, refusalHandler]) gin.HandlerFunc {
 	return func(c *gin.Context) {
 		var permits engine.Permits[*gin.Context]
-		permits.Trail = trailOf(c)
+		permits.Trail = &trailOf(c).limits
 		mark := permits.Trail.Enter(c.FullPath())
 		defer func() {
 			permits.Trail.Leave(mark)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"net"
 	"net/http"
+	"slices"
 
 	"github.com/gin-gonic/gin"
 
@@ -21,20 +22,41 @@ func Shed() gin.HandlerFunc { return ShedWith(ShedRule{}) }
 
 // ShedWith is [Shed] with a Shedder that can be watched or shared, priorities, or exemptions.
 func ShedWith(rule ShedRule) gin.HandlerFunc {
-	shed := shedhttp.New(rule)
+	guard := shedhttp.New(rule, Route)
 	return func(c *gin.Context) {
-		visit, refusal := shed.Admit(c, c.Request, c.Writer.Header())
+		trail := trailOf(c)
+		for _, outer := range trail.visits {
+			if outer.guard == guard { // HandleContext has rerouted the request, which must not wait for itself
+				outer.visit.Detach()
+			}
+		}
+		visit, refusal := guard.Admit(c, c.Request, c.Writer.Header())
 		if refusal.Err != nil {
 			refuse(c, refusal)
 			return
 		}
-		if visit != nil {
-			defer visit.End()
-			c.Request = visit.Request()
-			c.Writer = &visitWriter{c.Writer, visit.Writer(c.Writer)}
+		if visit == nil {
+			return
 		}
+		trail.visits = append(trail.visits, guardedVisit{guard, visit})
+		defer func() {
+			trail.visits = slices.Delete(trail.visits, len(trail.visits)-1, len(trail.visits))
+			visit.End()
+		}()
+		c.Request = visit.Request()
+		c.Writer = &visitWriter{c.Writer, visit.Writer(c.Writer)}
 		c.Next()
+		var err error
+		if last := c.Errors.Last(); last != nil && !c.Writer.Written() {
+			err = last
+		}
+		visit.Returned(c.Writer.Status(), err)
 	}
+}
+
+type guardedVisit struct {
+	guard *shedhttp.Guard[*gin.Context, refusalHandler]
+	visit *shedhttp.Visit
 }
 
 // A visitWriter is Gin's writer, with the calls that a Visit watches sent through it.
@@ -43,6 +65,7 @@ type visitWriter struct {
 	watched *respond.Writer
 }
 
+func (w *visitWriter) WriteHeader(status int)                       { w.watched.WriteHeader(status) }
 func (w *visitWriter) Write(p []byte) (int, error)                  { return w.watched.Write(p) }
 func (w *visitWriter) WriteString(s string) (int, error)            { return w.watched.WriteString(s) }
 func (w *visitWriter) Flush()                                       { w.watched.Flush() }

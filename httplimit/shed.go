@@ -16,21 +16,24 @@ func Shed() func(http.Handler) http.Handler { return ShedWith(ShedRule{}) }
 
 // ShedWith is [Shed] with a Shedder that can be watched or shared, priorities, or exemptions.
 func ShedWith(rule ShedRule) func(http.Handler) http.Handler {
-	shed := shedhttp.New(rule)
+	guard := shedhttp.New(rule, Route)
 	return func(next http.Handler) http.Handler {
 		protected := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			visit, refusal := shed.Admit(r, r, w.Header())
+			visit, refusal := guard.Admit(r, r, w.Header())
 			if refusal.Err != nil {
 				refuse(w, r, refusal)
 				return
 			}
-			if visit != nil {
-				defer visit.End()
-				w, r = visit.Writer(w), visit.Request()
+			if visit == nil {
+				next.ServeHTTP(w, r)
+				return
 			}
-			next.ServeHTTP(w, r)
+			defer visit.End()
+			watched := visit.Writer(w)
+			next.ServeHTTP(watched, visit.Request())
+			visit.Returned(watched.Status, nil)
 		})
-		if mux, ok := next.(*http.ServeMux); ok && (rule.Priority != nil || rule.Skip != nil) {
+		if mux, ok := next.(*http.ServeMux); ok {
 			return Routes(mux)(protected)
 		}
 		return protected

@@ -2,9 +2,12 @@ package overload
 
 import (
 	"bufio"
+	"context"
 	"crypto/sha256"
+	"database/sql"
 	"fmt"
 	"io"
+	"log"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -16,22 +19,32 @@ import (
 	"time"
 
 	"github.com/gin-gonic/gin"
+	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
 
 	"github.com/sluice/sluice/ginlimit"
 )
 
 const (
-	poolSize  = 20
+	poolSize  = 10
 	queryTime = 20 * time.Millisecond // the mean
-	cpuHashes = 60_000                // a few milliseconds
+	cacheTime = 3 * time.Millisecond
+	cpuHashes = 60_000 // a few milliseconds
+
+	queryPath     = "/query"
+	deafQueryPath = "/query-without-context"
+	cachedPath    = "/cached"
+	computePath   = "/compute"
 
 	// serverEnv makes a copy of this program the server, with the Shedder if it is "true".
-	serverEnv = "SLUICE_BENCH_OVERLOAD_SERVER"
+	serverEnv     = "SLUICE_BENCH_OVERLOAD_SERVER"
+	dataSourceEnv = "SLUICE_BENCH_OVERLOAD_DATABASE"
 )
 
 func init() {
 	if shed, isServer := os.LookupEnv(serverEnv); isServer {
-		serve(shed == "true")
+		if err := serve(shed == "true", os.Getenv(dataSourceEnv)); err != nil {
+			log.Fatal(err)
+		}
 		os.Exit(0)
 	}
 }
@@ -44,13 +57,13 @@ type server struct {
 	commands io.WriteCloser
 }
 
-func startServer(shed bool) (*server, error) {
+func startServer(shed bool, dataSource string) (*server, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	s := &server{process: exec.Command(self)}
-	s.process.Env = append(os.Environ(), fmt.Sprint(serverEnv, "=", shed), "GOMAXPROCS=1")
+	s.process.Env = append(os.Environ(), fmt.Sprint(serverEnv, "=", shed), dataSourceEnv+"="+dataSource, "GOMAXPROCS=1")
 	s.process.Stderr = os.Stderr
 	if s.commands, err = s.process.StdinPipe(); err != nil {
 		return nil, err
@@ -80,23 +93,36 @@ func (s *server) stop() {
 }
 
 // serve prints its address, then reads slowdowns from its input until that ends.
-func serve(shed bool) {
+func serve(shed bool, dataSource string) error {
+	db, err := sql.Open("pgx", dataSource)
+	if err != nil {
+		return err
+	}
+	db.SetMaxOpenConns(poolSize)
+	db.SetMaxIdleConns(poolSize)
+	var slowdown atomic.Int64
+	slowdown.Store(1)
+	query := func(ctx context.Context, c *gin.Context) {
+		spread := math.Exp(0.5*rand.NormFloat64() - 0.125) // log-normal, with a mean of 1
+		if _, err := db.ExecContext(ctx, "select pg_sleep($1)", spread*float64(slowdown.Load())*queryTime.Seconds()); err != nil {
+			c.Status(http.StatusInternalServerError)
+			return
+		}
+		c.String(http.StatusOK, "ok")
+	}
+
 	gin.SetMode(gin.ReleaseMode)
 	r := gin.New()
 	if shed {
 		r.Use(ginlimit.Shed())
 	}
-	var slowdown atomic.Int64
-	slowdown.Store(1)
-	pool := make(chan struct{}, poolSize)
-	r.GET("/query", func(c *gin.Context) {
-		pool <- struct{}{}
-		spread := math.Exp(0.5*rand.NormFloat64() - 0.125) // log-normal, with a mean of 1
-		time.Sleep(time.Duration(spread * float64(slowdown.Load()) * float64(queryTime)))
-		<-pool
+	r.GET(queryPath, func(c *gin.Context) { query(c.Request.Context(), c) })
+	r.GET(deafQueryPath, func(c *gin.Context) { query(context.Background(), c) })
+	r.GET(cachedPath, func(c *gin.Context) {
+		time.Sleep(cacheTime)
 		c.String(http.StatusOK, "ok")
 	})
-	r.GET("/compute", func(c *gin.Context) {
+	r.GET(computePath, func(c *gin.Context) {
 		var sum [sha256.Size]byte
 		for range cpuHashes {
 			sum = sha256.Sum256(sum[:])
@@ -107,7 +133,7 @@ func serve(shed bool) {
 	for {
 		var by int64
 		if _, err := fmt.Scan(&by); err != nil {
-			return
+			return nil
 		}
 		slowdown.Store(by)
 	}

@@ -5,14 +5,14 @@ import (
 	"testing"
 )
 
-func TestPlotHasAPanelForEachContestant(t *testing.T) {
+func TestPlotHasAPanelForEachPool(t *testing.T) {
 	var svg strings.Builder
 	if err := Plot(&svg); err != nil {
 		t.Fatal(err)
 	}
-	for _, c := range contestants {
-		if !strings.Contains(svg.String(), ">"+c.name+"<") {
-			t.Errorf("no panel for %s", c.name)
+	for _, panel := range plotPanels {
+		if !strings.Contains(svg.String(), ">"+panel.pool+"<") {
+			t.Errorf("no panel for %s", panel.pool)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package overload
 
 import (
 	"context"
+	"fmt"
 	"io"
 
 	"github.com/sluice/sluice/bench/internal/measure"
@@ -10,14 +11,22 @@ import (
 
 // Speed times one admission and its release, on a limiter that all threads share.
 func Speed(out io.Writer) error {
-	table := measure.NewTable(out, "Acquire and Release (allocations in brackets)", "threads", "Shedder", "failsafe-go adaptive", "speed-up")
+	table := measure.NewTable(out, "Acquire and Release (allocations in brackets)", "threads", "routes", "Shedder", "failsafe-go adaptive", "speed-up")
 	ctx := context.Background()
-	for _, threads := range []int{1, 2} {
+	for _, c := range []struct{ threads, routes int }{{1, 1}, {2, 1}, {1, 1000}, {2, 1000}} {
+		threads, work := c.threads, make([]core.Work, c.routes)
+		for i := range work {
+			work[i] = core.Work{Route: fmt.Sprintf("GET /api/v1/things%d/:id", i), Key: "192.0.2.1"}
+		}
 		shedder, peer := core.MustNewShedder(core.ShedderConfig{}), newFailsafe()
 		results := measure.Compare(threads,
 			measure.Contestant{Worker: func(int) func() {
+				next := 0
 				return func() {
-					permit, _ := shedder.Acquire(ctx, core.PriorityNormal)
+					if next++; next == len(work) {
+						next = 0
+					}
+					permit, _ := shedder.AcquireFor(ctx, work[next])
 					permit.Release()
 				}
 			}},
@@ -29,7 +38,7 @@ func Speed(out io.Writer) error {
 				}
 			}},
 		)
-		table.Row(threads, results[0], results[1], measure.Ratio(results[1].Ns/results[0].Ns))
+		table.Row(threads, c.routes, results[0], results[1], measure.Ratio(results[1].Ns/results[0].Ns))
 	}
 	return nil
 }

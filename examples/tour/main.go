@@ -48,7 +48,7 @@ func scenes(s *servers) []scene {
 		{"Fixed window on a Gin route: 2 a minute. What a refusal says.", s.refusalScene},
 		{"Circuit breaker on an HTTP client: five failures fuse the upstream.", breakerScene},
 		{"Two replicas share 12 a minute through Redis.", redisScene},
-		{"Overload protection on a Gin server: the database slows down.", shedderScene},
+		{"Overload protection on a Gin server: the database slows down, and the cache does not.", shedderScene},
 		{"A rules file that changes while the server runs.", rulesScene},
 	}
 }

@@ -3,71 +3,74 @@
 package shedhttp
 
 import (
-	"math/rand/v2"
 	"net/http"
-	"runtime"
-	"sync/atomic"
-	"time"
+	"strings"
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/clientip"
 	"github.com/sluice/sluice/internal/respond"
 )
 
-const (
-	idleYieldOdds = 16               // one request in so many looks for a queue in the scheduler
-	longYield     = time.Millisecond // a yield that takes longer has found one,
-	busyYields    = 1000             // and the next so many requests all yield
-)
-
-// A Guard is one middleware's overload protection.
+// A Guard is one middleware's overload protection. It is safe for concurrent use.
 type Guard[C, H any] struct {
-	rule       sluice.ShedRule[C, H]
-	yieldsLeft atomic.Int32
+	rule    sluice.ShedRule[C, H]
+	pattern func(C) string
+	names   routeNames
+	yielder yielder
 }
 
-// New returns the Guard for the rule.
-func New[C, H any](rule sluice.ShedRule[C, H]) *Guard[C, H] {
+// New returns the Guard for the rule. Pattern returns the router's pattern for a request.
+func New[C, H any](rule sluice.ShedRule[C, H], pattern func(C) string) *Guard[C, H] {
 	if rule.Shedder == nil {
 		rule.Shedder = core.MustNewShedder(core.ShedderConfig{})
 	}
-	return &Guard[C, H]{rule: rule}
+	return &Guard[C, H]{rule: rule, pattern: pattern}
 }
 
 // Admit returns the request's Visit, or a Refusal with an Err, or neither if the rule skips the
 // request. The caller defers the Visit's End, and sends the response through it.
-func (s *Guard[C, H]) Admit(c C, r *http.Request, header http.Header) (*Visit, respond.Refusal[H]) {
-	if s.rule.Skip != nil && s.rule.Skip(c) {
+func (g *Guard[C, H]) Admit(c C, r *http.Request, header http.Header) (*Visit, respond.Refusal[H]) {
+	if g.rule.Skip != nil && g.rule.Skip(c) {
 		return nil, respond.Refusal[H]{}
 	}
-	priority := core.PriorityNormal
-	if s.rule.Priority != nil {
-		priority = s.rule.Priority(c)
-	}
-	v := new(Visit)
+	permit := sparePermits.Get().(*core.Permit)
 	var err error
-	if v.permit, err = s.rule.Shedder.Acquire(r.Context(), priority); err != nil {
-		return nil, respond.Refusal[H]{Err: err, Handler: s.rule.OnRefused, Problem: respond.Failed(header, err)}
+	if *permit, err = g.rule.Shedder.AcquireFor(r.Context(), g.work(c, r)); err != nil {
+		sparePermits.Put(permit)
+		return nil, respond.Refusal[H]{Err: err, Handler: g.rule.OnRefused, Problem: respond.Failed(header, err)}
 	}
-	v.watchBody(r)
-	s.showRunQueue()
+	v := &Visit{permit: permit, request: r}
+	if r.Body != nil && r.Body != http.NoBody {
+		v.upload = newUpload(v, r)
+	}
+	g.yielder.yield()
 	return v, respond.Refusal[H]{}
 }
 
-// showRunQueue lets the Shedder see a CPU bottleneck. Requests then queue in Go's scheduler before
-// they reach any middleware, and each runs at full speed, unless it goes to the back of that queue
-// once with the permit in hand. On an idle server that costs microseconds for nothing, so only a few
-// requests do it until one finds a queue.
-func (s *Guard[C, H]) showRunQueue() {
-	busy := s.yieldsLeft.Load() > 0
-	if !busy && rand.N(idleYieldOdds) != 0 {
-		return
+func (g *Guard[C, H]) work(c C, r *http.Request) (work core.Work) {
+	if g.rule.Route != nil {
+		work.Route = g.rule.Route(c)
+	} else {
+		work.Route = g.names.of(r.Method, g.pattern(c))
 	}
-	start := time.Now()
-	runtime.Gosched()
-	if time.Since(start) > longYield {
-		s.yieldsLeft.Store(busyYields)
-	} else if busy {
-		s.yieldsLeft.Add(-1)
+	if g.rule.Key != nil {
+		work.Key = g.rule.Key(c)
 	}
+	if work.Key == "" {
+		work.Key = peerKey(r.RemoteAddr)
+	}
+	if g.rule.Priority != nil {
+		work.Priority = g.rule.Priority(c)
+	}
+	return work
+}
+
+// peerKey returns the key of the peer's address. Cutting off the port is enough for IPv4, and saves parsing it.
+func peerKey(remoteAddr string) string {
+	if colon := strings.IndexByte(remoteAddr, ':'); colon >= len("0.0.0.0") {
+		return remoteAddr[:colon]
+	}
+	key, _ := clientip.ParseKey(remoteAddr)
+	return key
 }

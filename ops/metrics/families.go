@@ -13,10 +13,12 @@ var (
 	limiterLocal     = counter("limiter_local_decisions_total", "Decisions made on this process's share, without the shared store.", "limiter")
 	limiterProcesses = gauge("limiter_processes", "Processes last seen to share the limiter, this one included.", "limiter")
 
-	shedderDecisions = counter("shedder_decisions_total", "Requests admitted, refused, and abandoned in the queue.", "shedder", "outcome")
-	shedderLimit     = gauge("shedder_limit", "Requests that may be in flight now; 0 while there is no limit.", "shedder")
-	shedderInFlight  = gauge("shedder_in_flight", "Requests in flight.", "shedder")
-	shedderQueued    = gauge("shedder_queued", "Requests waiting.", "shedder")
+	shedderDecisions     = counter("shedder_decisions_total", "Requests admitted, refused, and abandoned in the queue.", "shedder", "outcome")
+	shedderLimit         = gauge("shedder_limit", "Requests that the limited routes may have in flight; 0 while there is no limit.", "shedder")
+	shedderInFlight      = gauge("shedder_in_flight", "Requests in flight.", "shedder")
+	shedderQueued        = gauge("shedder_queued", "Requests waiting.", "shedder")
+	shedderRouteLimit    = gauge("shedder_route_limit", "The limit of a route that is being limited, which others may share.", "shedder", "route")
+	shedderRouteRefusals = counter("shedder_route_refusals_total", "Refusals of a route that is being limited.", "shedder", "route")
 
 	transportCircuits = gauge("transport_circuits", "Circuits in each state.", "transport", "state")
 	transportForced   = gauge("transport_forced_circuits", "Circuits held open or closed by an operator.", "transport")

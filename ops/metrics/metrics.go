@@ -109,6 +109,10 @@ func (s scrape) shedder(name string, stats core.ShedderStats) {
 	s.add(shedderLimit, float64(stats.Limit), name)
 	s.add(shedderInFlight, float64(stats.InFlight), name)
 	s.add(shedderQueued, float64(stats.Queued), name)
+	for _, route := range stats.Limited() {
+		s.add(shedderRouteLimit, float64(route.Limit), name, route.Route)
+		s.add(shedderRouteRefusals, float64(route.Refused), name, route.Route)
+	}
 }
 
 var states = []breaker.State{breaker.Closed, breaker.HalfOpen, breaker.Open}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -131,6 +132,22 @@ func TestShedder(t *testing.T) {
 			t.Fatal(err)
 		}
 		expect(t, scrape(), `shedder_decisions_total{outcome="refused",shedder="front"} 1`, `shedder_queued{shedder="front"} 0`)
+	})
+}
+
+func TestALimitedRouteHasItsOwnSeries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := opstest.New(t, file, rules.Options{})
+		shedder := core.MustNewShedder(core.ShedderConfig{Name: "back"})
+		s.Parts.Shedders = []*core.Shedder{shedder}
+		scrape := scraper(t, s.Parts)
+		for _, took := range []time.Duration{time.Millisecond, time.Second} {
+			permit, _ := shedder.AcquireFor(t.Context(), core.Work{Route: "GET /\xff"})
+			time.Sleep(took)
+			permit.Release()
+			time.Sleep(time.Second)
+		}
+		expect(t, scrape(), `shedder_route_limit{route="GET /?",shedder="back"} 15`, `shedder_route_refusals_total{route="GET /?",shedder="back"} 0`)
 	})
 }
 

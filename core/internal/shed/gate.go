@@ -1,6 +1,16 @@
-// Package shed is the overload protection behind core.Shedder: a concurrency limit that finds its
-// own value, with a short queue in front. algorithm.go makes every decision about the limit; the
-// other files keep its books.
+// Package shed is the overload protection behind core.Shedder.
+//
+// Each route knows how long its requests normally take, and meets no limit while they do (route.go).
+// Routes whose requests mostly run late probably wait for the same thing, so they form a group and
+// share one limit on the requests in flight (groups.go, group.go). The group finds that limit by experiment
+// (search.go), one round of measurement at a time (round.go). Requests over the limit wait in one
+// queue (queue.go, wait.go). Who goes next (order.go) and how long a wait may be depend on what waiting
+// has led to so far (pressure.go).
+//
+//	arrival -- its route is healthy, or its group has room --> in flight --> end
+//	   |                                                          ^
+//	   +--> queue -- a slot is free, and it is next --------------+
+//	          +--> refused, or abandoned by its caller
 package shed
 
 import (
@@ -19,179 +29,82 @@ const maxSpareSlots = 1024
 // A Gate admits, queues and refuses requests. It is safe for concurrent use. It has no goroutine:
 // its state moves when a request comes or goes.
 type Gate struct {
-	maxHeld  int // the most slots held at once; 0 for no ceiling
+	ceiling  int // the most slots held at once; 0 for no ceiling
 	maxQueue int
 	maxWait  time.Duration
 	epoch    time.Time
 
-	mu                           sync.Mutex
-	algorithm                    algorithm
-	queue                        queue
-	held                         int // slots not yet given back, stragglers included
-	spare                        []*Slot
+	mu     sync.Mutex
+	now    time.Duration // since epoch, as of the latest lock
+	routes routeTable
+	groups groups
+	queue  queue
+	held   int // slots not yet given back
+	spare  []*Slot
+
 	admitted, refused, abandoned uint64
 }
 
-// New returns a Gate with nothing in flight. The caller has checked the bounds.
-func New(maxHeld, maxQueue int, maxWait time.Duration) *Gate {
-	return &Gate{maxHeld: maxHeld, maxQueue: maxQueue, maxWait: maxWait, epoch: time.Now()}
+// New returns a Gate with nothing in flight. The numbers are those of core.ShedderConfig, already checked.
+func New(ceiling, maxQueue int, maxWait time.Duration) *Gate {
+	return &Gate{ceiling: ceiling, maxQueue: maxQueue, maxWait: maxWait, epoch: time.Now(), queue: newQueue()}
 }
 
-// Acquire returns a slot, ErrOverloaded, or the context's error. The rank is from 0 to topRank.
-func (g *Gate) Acquire(ctx context.Context, rank int) (*Slot, error) {
+// lock locks the gate and brings its clock up to date.
+func (g *Gate) lock() {
+	now := time.Since(g.epoch)
+	g.mu.Lock()
+	g.now = max(g.now, now) // callers reach the lock out of order
+}
+
+// Acquire returns a slot, ErrOverloaded, or the context's error. Rank is the priority, from 0 for the
+// lowest to Ranks-1.
+func (g *Gate) Acquire(ctx context.Context, route, key string, rank int) (*Slot, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	slot, w, patience := g.arrive(ctx, rank, g.now())
-	if slot != nil {
-		return slot, nil
+	g.lock()
+	r := g.routes.find(route, g.now)
+	r.arrive(g.now)
+	g.review(r)
+	if g.queue.len > 0 {
+		g.serveQueue()
 	}
-	timeout := time.NewTimer(patience)
-	defer timeout.Stop()
-	select {
-	case slot = <-w.verdict:
-	case <-timeout.C:
-		g.timeOut(w, g.now())
-		slot = <-w.verdict
-	case <-ctx.Done():
-		if g.abandon(w) {
-			return nil, ctx.Err()
-		}
-		slot = <-w.verdict
+	if g.belowCeiling() && r.hasRoom() {
+		s := g.admit(ctx, r)
+		g.mu.Unlock()
+		return s, nil
 	}
-	if slot == nil {
-		return nil, ErrOverloaded
-	}
-	return slot, nil
-}
-
-// Stats returns the present state: the fields of core.ShedderStats.
-func (g *Gate) Stats() (limit, inFlight, queued int, admitted, refused, abandoned uint64) {
-	now := g.now()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.advance(now)
-	limit = g.algorithm.limit
-	if g.maxHeld > 0 && (limit == noLimit || limit > g.maxHeld) {
-		limit = g.maxHeld
-	}
-	return limit, g.held, g.queue.length, g.admitted, g.refused, g.abandoned
-}
-
-func (g *Gate) now() time.Duration { return time.Since(g.epoch) }
-
-// arrive returns a slot, or else a waiter and how long it may wait for its verdict.
-func (g *Gate) arrive(ctx context.Context, rank int, now time.Duration) (*Slot, *waiter, time.Duration) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.advance(now)
-	g.algorithm.round.arrivals++
-	if g.hasRoom() {
-		return g.admit(ctx), nil, 0
-	}
-	w := &waiter{ctx: ctx, rank: rank, verdict: make(chan *Slot, 1)}
-	g.queue.push(w)
-	if g.queue.length > g.maxQueue {
-		g.refuse(g.queue.last())
-	}
-	return nil, w, g.algorithm.patience(rank, g.maxWait)
-}
-
-func (g *Gate) release(s *Slot, how ending, now time.Duration) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.algorithm.advance(now)
-	if !s.paused {
-		g.algorithm.finish(s, how, g.queue.length)
-	}
-	g.held--
-	s.ctx, s.paused = nil, false
-	if len(g.spare) < maxSpareSlots {
-		g.spare = append(g.spare, s)
-	}
-	g.serveQueue()
-}
-
-func (g *Gate) pause(s *Slot, now time.Duration) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !s.paused {
-		s.paused = true
-		g.algorithm.finish(s, detached, g.queue.length)
-		g.advance(now)
-	}
-}
-
-func (g *Gate) resume(s *Slot, now time.Duration) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if s.paused {
-		s.paused = false
-		g.advance(now)
-		g.algorithm.round.arrivals++
-		g.algorithm.admit(s)
-	}
-}
-
-// timeOut makes sure that w has its verdict.
-func (g *Gate) timeOut(w *waiter, now time.Duration) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.advance(now)
-	if w.place != nil {
-		g.refuse(w)
-	}
-}
-
-// abandon takes w out of the queue, or reports false if it already has its verdict.
-func (g *Gate) abandon(w *waiter) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if w.place == nil {
-		return false
-	}
-	g.queue.remove(w)
-	g.abandoned++
-	g.algorithm.turnedAway()
-	return true
+	w := g.enqueue(ctx, r, key, rank)
+	g.mu.Unlock()
+	return g.await(w)
 }
 
 // The methods below need g.mu held.
 
-func (g *Gate) advance(now time.Duration) {
-	g.algorithm.advance(now)
-	g.serveQueue()
-}
-
-func (g *Gate) serveQueue() {
-	for g.queue.length > 0 && g.hasRoom() {
-		w := g.queue.first()
-		g.queue.remove(w)
-		w.verdict <- g.admit(w.ctx)
+// review brings a route up to the present, and moves it into or out of a group if its health has changed.
+func (g *Gate) review(r *route) {
+	r.judgeInFlight(g.now)
+	if r.group != nil {
+		g.groups.review(r, g.now)
+	} else if r.late > sickShare {
+		g.groups.join(r, g.now)
 	}
 }
 
-func (g *Gate) hasRoom() bool {
-	return (g.maxHeld == 0 || g.held < g.maxHeld) && g.algorithm.hasRoom()
-}
+func (g *Gate) belowCeiling() bool { return g.ceiling == 0 || g.held < g.ceiling }
 
-func (g *Gate) admit(ctx context.Context) *Slot {
+func (g *Gate) admit(ctx context.Context, r *route) *Slot {
 	var s *Slot
 	if n := len(g.spare); n > 0 {
 		s, g.spare = g.spare[n-1], g.spare[:n-1]
 	} else {
 		s = &Slot{gate: g}
 	}
-	s.ctx = ctx
+	s.ctx, s.route = ctx, r
 	g.held++
 	g.admitted++
-	g.algorithm.admit(s)
+	r.held++
+	r.begin(s, g.now)
 	return s
-}
-
-func (g *Gate) refuse(w *waiter) {
-	g.queue.remove(w)
-	g.refused++
-	g.algorithm.turnedAway()
-	w.verdict <- nil
 }

@@ -6,118 +6,103 @@ import (
 )
 
 const (
-	minRound       = 50 * time.Millisecond // a shorter round would measure the scheduler's hiccups
-	minRoundSize   = 12                    // answers, unless they are very rare:
-	rareFactor     = 4                     // fewer in this many long rounds
-	maxUncertainty = 0.06                  // a round ends when its standard error is below this share,
-	longRound      = 2 * time.Second       // or after this long, and at least two latencies
-
-	leastFill = 0.8 // a round has tested a limit if it had from this many times the limit in flight
-	mostFill  = 1.5 // to this many
-
-	hopelessUseful = 0.1  // with less than this share of clients served, the latency is far too high
-	usefulShift    = 0.15 // a change in that share matters if it is this much beyond chance
+	// A round ends once its mean latency is as precise as that of roundAnswers equal ones or, where
+	// answers are rare, after longRound.
+	roundAnswers = 36
+	longRound    = 2 * time.Second
 )
 
-// A round sums up the requests that end while the limit stays the same.
+// A round measures a group's requests while its limit stays the same.
+//
+// Routes differ in how much work a request is, and their mix changes with the limit. So each answer is
+// weighed by its route's normal latency: a full pool then does the same work a second, whatever the mix.
 type round struct {
-	start                          time.Duration
-	arrivals, admitted, departures float64
-	turnedAway                     bool
-	ended, lost, onTime            float64
-	crowd                          float64
-	time, squares                  float64 // of the latencies, in seconds
+	skip           int     // answers to let pass first, since they began under another limit
+	limit          float64 // at its start
+	start, updated time.Duration
+	busy           float64 // seconds in flight, summed over requests
+
+	ended, lost             float64 // answers
+	arrived                 float64 // the sum of the arrivals' normal latencies, in seconds
+	time, squares           float64 // sums over the answers' latencies, in seconds
+	work, workSquares, done float64 // sums over their normal latencies: of all, and of those not cut short
 }
 
-func (r *round) add(s *Slot, o observation) {
-	latency := o.latency.Seconds()
+func (r *round) advance(inFlight int, now time.Duration) {
+	r.busy += float64(inFlight) * (now - r.updated).Seconds()
+	r.updated = now
+}
+
+// add counts an answer, which may not have begun under the present limit. It reports whether the round is
+// complete.
+func (r *round) add(a answer, underLimit bool, now time.Duration) bool {
+	latency, work := a.latency.Seconds(), a.normal.Seconds()
 	r.ended++
-	r.crowd += float64(s.crowd)
 	r.time += latency
 	r.squares += latency * latency
-	if o.lost {
+	r.work += work
+	r.workSquares += work * work
+	if !a.lost || !a.failed {
+		r.done += work
+	}
+	// A client that spent longer in the gate's queue than in the handler was not lost by too high a limit.
+	if a.lost && underLimit && (!a.clientGone || a.waited < a.latency) {
 		r.lost++
 	}
-	if o.onTime {
-		r.onTime++
-	}
-}
-
-// substantial reports whether the round has the least that any decision needs, and is not yet long.
-func (r *round) substantial(now time.Duration) bool {
-	return r.ended >= minRoundSize && now-r.start >= minRound && now-r.start <= r.longEnough()
-}
-
-// conclusive reports whether more answers would add little, or are not worth waiting for.
-func (r *round) conclusive(now time.Duration) bool {
 	elapsed := now - r.start
-	if r.ended < minRoundSize {
-		return elapsed > rareFactor*r.longEnough()
+	if r.ended < minSamples || elapsed < lateSlack {
+		return false
 	}
-	precise := r.ended >= 3*minRoundSize && r.uncertainty() < maxUncertainty && elapsed.Seconds() >= r.time/r.ended/2
-	allLost := r.lost == r.ended && r.ended >= 2*minRoundSize
-	return elapsed >= minRound && (precise || allLost) || elapsed > r.longEnough()
+	// Where a few slow or heavy requests dominate the sums, it takes more answers and more time to see enough of them.
+	precise := r.time*r.time >= roundAnswers*r.squares && r.work*r.work >= roundAnswers*r.workSquares &&
+		elapsed.Seconds() >= r.squares/r.time/2
+	return r.lost == r.ended || r.ended >= r.limit && (precise || elapsed > longRound)
 }
 
-// uncertainty is the relative standard error of the mean latency.
-func (r *round) uncertainty() float64 { return math.Sqrt(max(r.squares/(r.time*r.time)-1/r.ended, 0)) }
-
-func (r *round) longEnough() time.Duration { return max(longRound, seconds(2*r.time/r.ended)) }
-
-// A reading is what a round found. The zero reading is hopeless, and nothing is within it.
-type reading struct {
-	answers float64
-	crowd   float64 // the mean number in flight
-	latency float64 // the mean, in seconds
-	useful  float64 // the share of answers that still had a client
-	onTime  float64 // and the share that were not late
-	demand  float64 // arrivals for each request admitted
-	doubt   float64 // the standard error of useful at its worst, or relative to latency if that is more
-
-	turnedAway bool // somebody got no slot
-	draining   bool // fewer requests came than left, by more than chance
+// A result is what one round found.
+type result struct {
+	limit      float64
+	crowd      float64 // the mean number in flight
+	throughput float64 // work done a second, whether or not its client still waited
+	stretch    float64 // the mean latency over the normal one
+	demand     float64 // the work that arrived over the work that ended
+	lost       float64 // the share of answers that were of no use
+	noise      float64 // the standard error of that share, at its worst
 }
 
-// reading needs at least one answer.
-func (r *round) reading() reading {
-	return reading{
-		answers: r.ended,
-		crowd:   r.crowd / r.ended,
-		latency: max(r.time/r.ended, minLatency.Seconds()),
-		useful:  1 - r.lost/r.ended,
-		onTime:  r.onTime / r.ended,
-		demand:  r.arrivals / max(r.admitted, 1),
-		doubt:   max(0.5/math.Sqrt(r.ended), r.uncertainty()),
-
-		turnedAway: r.turnedAway,
-		draining:   r.departures-r.arrivals > 2*math.Sqrt(r.departures),
+func (r *round) result(now time.Duration) result {
+	elapsed := (now - r.start).Seconds()
+	crowd := max(r.busy/elapsed, 1e-3)
+	if crowd < band*r.limit {
+		// In a steady crowd the latencies give a second measure of the time that these answers took
+		// (Little's law). It errs where the clock does not, as when answers come in waves, and vice versa.
+		elapsed = (elapsed + r.time/crowd) / 2
+	}
+	return result{
+		limit:      r.limit,
+		crowd:      crowd,
+		throughput: max(r.done, r.work/r.ended) / elapsed,
+		stretch:    r.time / r.work,
+		demand:     r.arrived / r.work,
+		lost:       r.lost / r.ended,
+		noise:      0.5 / math.Sqrt(r.ended),
 	}
 }
 
-// throughput is the answers a second, by Little's law.
-func (r reading) throughput() float64 { return r.crowd / r.latency }
+// cost is the time in flight for each unit of work done. It is the same at any crowd that meets no queue.
+func (r result) cost() float64 { return r.crowd / r.throughput }
 
-func (r reading) hopeless() bool { return r.useful < hopelessUseful }
-
-func (r reading) tested(limit int) bool {
-	return r.crowd >= leastFill*float64(limit) && r.crowd <= mostFill*float64(limit)
+// lostMoreThan reports whether r lost a larger share of its clients, by more than chance. Where
+// the other lost most of its own, the work is too slow for them at any crowd, and the shares say little.
+func (r result) lostMoreThan(other result) bool {
+	return other.lost < 0.5 && r.lost > other.lost+2*(r.noise+other.noise)
 }
 
-func (r reading) lostMoreThan(other reading) bool {
-	return other.useful-r.useful > usefulShift+r.doubt+other.doubt
+// queueingBeyond says how much of the growth from a smaller crowd went into a queue: 0 if the cost stayed
+// the same, and 1 if it grew as the crowd did, or if more clients were lost.
+func (r result) queueingBeyond(smaller result) float64 {
+	if r.lostMoreThan(smaller) {
+		return 1
+	}
+	return math.Log(r.cost()/smaller.cost()) / math.Log(r.crowd/smaller.crowd)
 }
-
-// within reports whether r is less than so many times as slow as other, and lost no more clients.
-func (r reading) within(factor float64, other reading) bool {
-	return r.latency < factor*other.latency && !r.lostMoreThan(other)
-}
-
-// blend returns a reading halfway between r and a newer one.
-func (r reading) blend(newer reading) reading {
-	newer.crowd = (r.crowd + newer.crowd) / 2
-	newer.latency = (r.latency + newer.latency) / 2
-	newer.useful = (r.useful + newer.useful) / 2
-	return newer
-}
-
-func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

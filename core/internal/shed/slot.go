@@ -5,124 +5,84 @@ import (
 	"time"
 )
 
-// A Slot is one admitted request's place among those in flight. Its holder calls Release or
-// Detach, once and last, and then drops the pointer, because slots are recycled.
+// A Slot is one admitted request's place among those in flight. Its holder calls Release or Detach,
+// once and last, and then drops the pointer, because slots are recycled.
 type Slot struct {
-	gate *Gate
-	ctx  context.Context
+	gate   *Gate
+	ctx    context.Context
+	route  *route
+	client *client // nil unless the request came through the queue
 
-	stamp
-	sample uint64 // see sample.completed
-	leftAt uint64 // the newest slot's number when this one became a straggler
-
-	older, newer *Slot
-	paused       bool
-	listed       bool
-	onTimeAfter  int // requests admitted between this slot and the newer one that finished on time
+	start  time.Duration
+	waited time.Duration // in the queue
+	link   link[Slot]    // in its route's flight
+	timed  bool          // it is in that list: so it counts against its group's limit
+	judged bool          // it has been found late
+	paused bool
+	failed bool
 }
 
-// Pause stops the slot from counting against the limit, and forgets its time so far.
-func (s *Slot) Pause() { s.gate.pause(s, s.gate.now()) }
+// Fail notes that the work did not succeed.
+func (s *Slot) Fail() { s.failed = true }
+
+// Release frees the slot of a request that has ended, and learns from how it went.
+func (s *Slot) Release() {
+	g, clientGone := s.gate, s.ctx.Err() != nil
+	g.lock()
+	if r := s.route; s.timed && !s.paused {
+		if a, telling := r.end(s, clientGone, g.now); telling && r.group != nil {
+			g.groups.record(r, a, g.now)
+		}
+	}
+	g.free(s)
+	g.mu.Unlock()
+}
+
+// Detach frees the slot of a request that goes on, such as a stream. Nothing is learned from it.
+func (s *Slot) Detach() {
+	g := s.gate
+	g.lock()
+	defer g.mu.Unlock()
+	g.free(s)
+}
+
+// Pause forgets the slot's time so far. Under a limit it keeps its place for about as long as an answer
+// takes (see dropStragglers). If each brief pause let another request in, they would all resume together.
+func (s *Slot) Pause() {
+	g := s.gate
+	g.lock()
+	defer g.mu.Unlock()
+	if s.paused = true; s.route.group == nil {
+		s.route.untime(s, g.now)
+	}
+}
 
 // Resume undoes Pause. It never waits: the request has been admitted already.
-func (s *Slot) Resume() { s.gate.resume(s, s.gate.now()) }
-
-// A stamp records an admission.
-type stamp struct {
-	number uint64        // in order of admission, from 1
-	start  time.Duration // on the gate's clock
-	crowd  int           // requests in flight, this one included
-}
-
-// Release frees the slot of a request that has finished.
-func (s *Slot) Release() {
-	how := answered
-	if s.ctx.Err() != nil {
-		how = hungUp
-	}
-	s.gate.release(s, how, s.gate.now())
-}
-
-// Detach frees the slot of a request that goes on, such as a stream. Its time is not measured.
-func (s *Slot) Detach() { s.gate.release(s, detached, s.gate.now()) }
-
-// An ending says how a request left its slot.
-type ending int
-
-const (
-	answered ending = iota
-	hungUp          // its client had gone
-	detached
-)
-
-// A flight lists the slots that count against the limit, in order of admission.
-type flight struct {
-	oldest, newest *Slot
-	count          int
-	admitted       uint64 // the newest slot's number
-
-	mark     uint64 // slots up to this number are veterans
-	veterans int
-
-	unjudged *Slot // the oldest slot not yet found late
-}
-
-func (f *flight) add(s *Slot, now time.Duration) {
-	f.admitted++
-	f.count++
-	s.stamp = stamp{f.admitted, now, f.count}
-	s.older, s.newer, s.listed, s.onTimeAfter = f.newest, nil, true, 0
-	if f.newest == nil {
-		f.oldest = s
-	} else {
-		f.newest.newer = s
-	}
-	f.newest = s
-	if f.unjudged == nil {
-		f.unjudged = s
+func (s *Slot) Resume() {
+	g := s.gate
+	g.lock()
+	defer g.mu.Unlock()
+	if s.paused {
+		s.paused = false
+		s.route.untime(s, g.now)
+		s.route.begin(s, g.now)
 	}
 }
 
-// remove unlists s. Verdicts must come in order of admission, or a burst would look like a run of
-// requests on time followed by a run of late ones. So the news that s was on time waits with the
-// older slot until that is judged; remove returns how many such verdicts no longer have to wait.
-func (f *flight) remove(s *Slot, onTime bool) (verdicts int) {
-	verdicts = s.onTimeAfter
-	if onTime {
-		verdicts++
+// free takes a slot back, and passes it on if somebody waits.
+func (g *Gate) free(s *Slot) {
+	s.route.untime(s, g.now)
+	g.held--
+	s.route.held--
+	if s.client != nil {
+		s.client.inFlight--
+		g.queue.forgetIfIdle(s.client)
 	}
-	if f.unjudged == s {
-		f.unjudged = s.newer
-	} else if f.unjudged != nil && f.unjudged.number < s.number {
-		s.older.onTimeAfter += verdicts
-		verdicts = 0
+	s.ctx, s.route, s.client, s.waited, s.paused, s.failed = nil, nil, nil, 0, false, false
+	if len(g.spare) < maxSpareSlots {
+		g.spare = append(g.spare, s)
 	}
-	if s.older == nil {
-		f.oldest = s.newer
-	} else {
-		s.older.newer = s.newer
+	if g.queue.len > 0 {
+		g.serveQueue()
 	}
-	if s.newer == nil {
-		f.newest = s.older
-	} else {
-		s.newer.older = s.older
-	}
-	s.listed = false
-	f.count--
-	if s.number <= f.mark {
-		f.veterans--
-	}
-	return verdicts
 }
-
-// nextLate moves past the oldest unjudged slot, and returns it with the number of requests on time
-// that followed it.
-func (f *flight) nextLate() (late *Slot, onTimeAfter int) {
-	late = f.unjudged
-	f.unjudged = late.newer
-	onTimeAfter, late.onTimeAfter = late.onTimeAfter, 0
-	return late, onTimeAfter
-}
-
-// markVeterans makes veterans of all the slots now listed.
-func (f *flight) markVeterans() { f.mark, f.veterans = f.admitted, f.count }

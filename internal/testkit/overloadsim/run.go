@@ -1,113 +1,148 @@
 package overloadsim
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"slices"
 	"sync"
 	"time"
-
-	"github.com/sluice/sluice/core"
 )
 
-// A Guard stands in front of the backend. It sets Acquire, or Try if it decides at once, which costs
-// far less to simulate. Each returns a function to call when the handler ends, or nil for a refusal.
-type Guard struct {
-	Acquire func(context.Context, core.Priority) (release func())
-	Try     func(now time.Time) (release func())
-	// ReadsClock says that Try or its release asks for the time, so the bubble's clock must keep up.
-	ReadsClock bool
+// clients is how many addresses the requests come from, besides that of a flood.
+const clients = 50
+
+// A call is one client's request, with its retries. It is also their ResponseWriter.
+type call struct {
+	route   *Route
+	group   string
+	request http.Request
+	arrives time.Duration
+	work    time.Duration // its service time in good health
+	hit     bool
+	backoff time.Duration
+
+	header http.Header
+	status int
 }
 
-// Unprotected admits everything.
-func Unprotected(Scenario) Guard {
-	return Guard{Try: func(time.Time) func() { return func() {} }}
+type callKey struct{}
+
+func (c *call) Header() http.Header         { return c.header }
+func (c *call) WriteHeader(status int)      { c.status = cmp.Or(c.status, status) }
+func (c *call) Write(p []byte) (int, error) { c.WriteHeader(http.StatusOK); return len(p), nil }
+
+// A run is the clients' side of one play of a scenario.
+type run struct {
+	*service
+	server    http.Handler
+	urls      []*url.URL
+	addresses []string
+	upTo      [2][]float64 // the routes' shares added up, without trouble and with it
+	score     *score
+	calls     sync.WaitGroup
 }
 
-// Shedder is a core.Shedder with no configuration.
-func Shedder(Scenario) Guard {
-	shedder := core.MustNewShedder(core.ShedderConfig{})
-	return Guard{Acquire: func(ctx context.Context, priority core.Priority) func() {
-		permit, err := shedder.Acquire(ctx, priority)
-		if err != nil {
-			return nil
-		}
-		return permit.Release
-	}}
-}
-
-// Run plays the scenario behind a new guard. Call it in a testing/synctest bubble. The scheduler
-// orders what happens in the same nanosecond, so two runs of one seed can differ a little.
-func (s Scenario) Run(seed uint64, newGuard func(Scenario) Guard) Result {
-	r := run{guard: newGuard(s), start: time.Now(), backend: backend{scenario: s}, score: newScore(s)}
-	if r.guard.Acquire != nil {
-		s.arrivals(seed, r.spawn)
-		r.handlers.Wait()
-	} else {
-		s.arrivals(seed, r.try)
+// Run plays the scenario against a new server. Call it in a testing/synctest bubble. The scheduler orders
+// what happens in the same nanosecond, so two runs of one seed can differ a little.
+func (s Scenario) Run(seed uint64, newServer Server) Result {
+	r := &run{service: newService(&s, seed), score: newScore(&s)}
+	var paths []string
+	var healthy, troubled float64
+	for i, route := range s.Routes {
+		paths = append(paths, fmt.Sprint("/", i))
+		r.urls = append(r.urls, &url.URL{Path: paths[i]})
+		healthy, troubled = healthy+route.Share, troubled+cmp.Or(route.TroubleShare, route.Share)
+		r.upTo[0], r.upTo[1] = append(r.upTo[0], healthy), append(r.upTo[1], troubled)
 	}
+	for i := range clients + 1 {
+		r.addresses = append(r.addresses, fmt.Sprintf("192.0.2.%d:4000", i))
+	}
+	r.server = newServer(App{&s, paths, r.handle})
+
+	for user := range uint64(s.Users) {
+		r.calls.Go(func() { r.browse(rand.New(rand.NewPCG(seed, 100+user))) })
+	}
+	if s.Users == 0 {
+		r.arrive(rand.New(rand.NewPCG(seed, 0)))
+	}
+	r.calls.Wait()
 	return r.score.result()
 }
 
-type run struct {
-	guard Guard
-	start time.Time
-
-	ends     timeline[func()] // releases to come, for Try
-	handlers sync.WaitGroup   // for Acquire
-	client   context.Context  // shared by the clients that give up in the same millisecond,
-	gone     time.Duration    // which is this one
-
-	mu      sync.Mutex
-	backend backend
-	score   *score
+func pause(random *rand.Rand, perSecond float64) {
+	time.Sleep(time.Duration(min(random.ExpFloat64()/perSecond, 1) * float64(time.Second)))
 }
 
-func (r *run) sleepUntil(t time.Duration) { time.Sleep(t - time.Since(r.start)) }
-
-func (r *run) try(req request) {
-	reach := func(t time.Duration) {
-		if r.guard.ReadsClock {
-			r.sleepUntil(t)
+// arrive sends requests at the scenario's rate, without waiting for their answers.
+func (r *run) arrive(random *rand.Rand) {
+	launch := func() {
+		c := r.newCall(random)
+		r.calls.Go(func() { r.send(c) })
+	}
+	for nextBurst := r.lead(); r.now() < r.Length(); pause(random, r.rateAt(r.now())) {
+		if r.Trouble.Burst > 0 && r.now() >= nextBurst && r.troubled(nextBurst, 0) {
+			for range r.Trouble.Burst {
+				launch()
+				time.Sleep(time.Microsecond) // keeps them in order
+			}
+			nextBurst += r.Trouble.Every
 		}
-	}
-	for len(r.ends) > 0 && r.ends[0].at <= req.arrives {
-		end := r.ends.pop()
-		reach(end.at)
-		end.what()
-	}
-	reach(req.arrives)
-	release := r.guard.Try(r.start.Add(req.arrives))
-	if end := r.enter(req, release != nil, req.arrives); release != nil {
-		r.ends.push(end, release)
+		if r.Rate > 0 {
+			launch()
+		}
 	}
 }
 
-func (r *run) spawn(req request) {
-	r.sleepUntil(req.arrives)
-	if gone := req.gone.Truncate(time.Millisecond); gone != r.gone {
-		ctx, cancel := context.WithCancel(context.Background())
-		time.AfterFunc(gone-req.arrives-1, cancel)
-		r.client, r.gone = ctx, gone
+// browse is one user, who sends a request only when the last has ended.
+func (r *run) browse(random *rand.Rand) {
+	for pause(random, 1); r.now() < r.Length(); pause(random, 1) {
+		r.send(r.newCall(random))
 	}
-	ctx := r.client
-	r.handlers.Go(func() {
-		release := r.guard.Acquire(ctx, core.Priority(req.route.Priority))
-		if release != nil && time.Since(r.start) > req.arrives {
-			time.Sleep(req.arrives % time.Microsecond) // so waiters admitted together go on in a fixed order
-		}
-		if end := r.enter(req, release != nil, time.Since(r.start)); release != nil {
-			r.sleepUntil(end)
-			release()
-		}
-	})
 }
 
-// enter scores a request and, if it was admitted, returns when its handler ends.
-func (r *run) enter(req request, admitted bool, now time.Duration) (end time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if admitted {
-		end = r.backend.serve(req, now)
+func (r *run) newCall(random *rand.Rand) *call {
+	now, upTo := r.now(), r.upTo[0]
+	if r.troubled(now, 0) {
+		upTo = r.upTo[1]
 	}
-	r.score.record(req, admitted, end)
-	return end
+	i, _ := slices.BinarySearch(upTo, random.Float64()*upTo[len(upTo)-1])
+	route := &r.Routes[i]
+	c := &call{
+		route: route, group: route.Group, arrives: now, hit: random.Float64() < route.Hits,
+		backoff: time.Duration((0.5 + random.Float64()) * float64(100*time.Millisecond)),
+		request: http.Request{Method: http.MethodGet, URL: r.urls[i], Body: http.NoBody, RemoteAddr: r.addresses[1+random.IntN(clients)]},
+	}
+	if route.UpTo > 0 {
+		c.work = route.Time + time.Duration(random.Float64()*float64(route.UpTo-route.Time))
+	} else {
+		sigma := cmp.Or(route.Spread, 0.5)
+		c.work = time.Duration(float64(route.Time) * math.Exp(sigma*random.NormFloat64()-sigma*sigma/2))
+	}
+	if r.troubled(now, 0) && random.Float64() < r.Trouble.Flood {
+		c.group, c.request.RemoteAddr = Flood, r.addresses[0]
+	}
+	return c
+}
+
+// send makes a call, with its retries, and scores it.
+func (r *run) send(c *call) {
+	ctx, hangUp := context.WithCancel(context.WithValue(context.Background(), callKey{}, c))
+	defer hangUp()
+	patience := cmp.Or(c.route.Patience, r.Patience, time.Second)
+	defer time.AfterFunc(patience, hangUp).Stop()
+	for try := 0; ctx.Err() == nil; try++ {
+		c.status, c.header = 0, http.Header{}
+		r.server.ServeHTTP(c, c.request.WithContext(ctx))
+		if c.status != http.StatusServiceUnavailable || try == r.Retries {
+			break
+		}
+		time.Sleep(c.backoff << try)
+	}
+	took := r.now() - c.arrives
+	r.score.record(c, c.status == http.StatusOK && took < patience, took, r.workAt(c, c.arrives))
 }

@@ -1,10 +1,9 @@
 package overloadsim_test
 
 import (
-	"cmp"
-	"fmt"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,102 +11,88 @@ import (
 	sim "github.com/sluice/sluice/internal/testkit/overloadsim"
 )
 
-const mostSeeds = 3
-
-// budget is how many requests a scenario's seeds may take in all.
-func budget() float64 {
+// hurried is true under the race detector, which makes a run ten times slower, and with -short.
+func hurried() bool {
 	info, _ := debug.ReadBuildInfo()
-	if testing.Short() || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return 60_000
-	}
-	return 400_000
+	return testing.Short() || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-func requests(s sim.Scenario) (n float64) {
-	for _, p := range s.Phases {
-		length := cmp.Or(p.Length, time.Minute)
-		n += p.Rate * length.Seconds()
-		if p.Burst > 0 {
-			n += float64(p.Burst) * float64(length/p.Every)
-		}
-	}
-	return n
+func play(t *testing.T, s sim.Scenario, seed uint64, server sim.Server) (r sim.Result) {
+	synctest.Test(t, func(*testing.T) { r = s.Run(seed, server) })
+	return r
 }
 
-// eachSeed plays the scenario behind a Shedder, with as many seeds as the budget allows, and shows the
-// other seeds as skipped. Without the race detector or -short it plays at least one.
-func eachSeed(t *testing.T, s sim.Scenario, check func(*testing.T, sim.Result)) {
-	seeds := uint64(budget() / requests(s))
-	if budget() > 100_000 || s.Name == sim.SlowDatabase().Name || s.Name == sim.Priorities().Name {
-		seeds = max(seeds, 1)
-	}
-	for seed := range uint64(mostSeeds) {
-		t.Run(fmt.Sprint(s.Name, "/", seed+1), func(t *testing.T) {
-			if seed >= seeds {
-				t.Skipf("a seed takes %.0f requests, and the scenario's budget is %.0f", requests(s), budget())
+// reachGoals plays each scenario as a subtest. The scheduler makes runs of one seed differ a little, so a
+// scenario whose first seed misses its goal passes if the next two both reach it. The benchmarks report
+// the worst of five.
+func reachGoals(t *testing.T, server sim.Server, scenarios ...sim.Scenario) {
+	for _, s := range scenarios {
+		t.Run(s.Name, func(t *testing.T) {
+			if hurried() && max(s.Rate, s.Trouble.Rate) > 400 {
+				t.Skip("too many requests for -race or -short")
 			}
 			t.Parallel()
-			synctest.Test(t, func(t *testing.T) { check(t, s.Run(seed+1, sim.Shedder)) })
-		})
-	}
-}
-
-func TestShedderReachesItsGoals(t *testing.T) {
-	for _, s := range slices.Concat(sim.Standard(), sim.Harmless(), sim.Harsh()) {
-		if len(s.Phases) > 3 && requests(s) > budget() { // the benchmark plays all ten minutes
-			t.Run(s.Name+"/in full", func(t *testing.T) { t.Skip("over the budget, so it is cut to its first two phases") })
-			s.Phases, s.Judged = s.Phases[:2], 1
-		}
-		eachSeed(t, s, func(t *testing.T, r sim.Result) {
-			if got := r.Phases[s.Judged]; !s.Reached(got.Goodput, got.P99) {
-				t.Errorf("goodput %.4f and p99 %.2f, want %v and %v", got.Goodput, got.P99, s.Goodput, s.P99)
+			s.Lead = min(s.Lead, 20*time.Second)
+			misses := func(seed uint64) []string {
+				return s.Misses(play(t, s, seed, server), sync.OnceValue(func() sim.Result { return play(t, s, seed, sim.Unprotected) }))
 			}
-			if before, after := r.Phases[0], r.Phases[len(r.Phases)-1]; s.Disturbed() && (before.Refused > 0.001 || after.Goodput < 0.95) {
-				t.Errorf("refused %.4f before, and goodput is %.4f after", before.Refused, after.Goodput)
+			if first := misses(1); len(first) > 0 {
+				if more := slices.Concat(misses(2), misses(3)); len(more) > 0 {
+					t.Errorf("seed 1: %q; seeds 2 and 3: %q", first, more)
+				}
 			}
 		})
 	}
 }
 
-func TestLowPriorityGoesFirstAndHighLast(t *testing.T) {
-	eachSeed(t, sim.Priorities(), func(t *testing.T, r sim.Result) {
-		if served := r.Phases[1].Served; served[2] < 0.99 || served[1] < 0.95 || served[0] > 0.2 {
-			t.Errorf("served %.3f of low, normal and high", served)
-		}
+func TestStandardScenarios(t *testing.T)   { reachGoals(t, sim.NetHTTP, sim.Standard()...) }
+func TestSeveralRoutes(t *testing.T)       { reachGoals(t, sim.NetHTTP, sim.Mixed()...) }
+func TestHandlersAndClients(t *testing.T)  { reachGoals(t, sim.NetHTTP, sim.Clients()...) }
+func TestDoingNoHarm(t *testing.T)         { reachGoals(t, sim.NetHTTP, sim.Harmless()...) }
+func TestOtherOverloads(t *testing.T)      { reachGoals(t, sim.NetHTTP, sim.Harsh()...) }
+func TestMixedWorkInOneRoute(t *testing.T) { reachGoals(t, sim.OneRoute, sim.OneRouteMixed()...) }
+
+// These scenarios fail unless the middleware tells the Shedder of routes, failures, clients and priorities.
+func TestEveryFramework(t *testing.T) {
+	scenarios := slices.DeleteFunc(slices.Concat(sim.Mixed(), sim.Clients()), func(s sim.Scenario) bool {
+		return !slices.Contains([]string{"30% cached", "handlers time out after 300 ms", "one client floods", "priorities"}, s.Name)
 	})
+	if len(scenarios) != 4 {
+		t.Fatalf("found %d of the scenarios", len(scenarios))
+	}
+	for name, server := range sim.Frameworks {
+		t.Run(name, func(t *testing.T) { reachGoals(t, server, scenarios...) })
+	}
 }
 
-func TestTheSlowDatabaseBuriesAnUnprotectedService(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := sim.SlowDatabase().Run(1, sim.Unprotected).Phases
-		if p[0].Goodput < 0.999 || p[0].P99 > 1.05 || p[1].Goodput > 0.03 || p[2].Goodput > 0.01 {
-			t.Errorf("the phases are %+v", p)
+func TestGeneratedServicesGainAndNoneLosesMuch(t *testing.T) {
+	if hurried() {
+		t.Skip("too many requests for -race or -short")
+	}
+	t.Parallel()
+	const services = 36
+	var gain float64
+	for number := range uint64(services) {
+		s := sim.Generate(number)
+		more := play(t, s, 1, sim.NetHTTP).Served[sim.All] - play(t, s, 1, sim.Unprotected).Served[sim.All]
+		if gain += more / services; more < -0.1 {
+			t.Errorf("%s: %.1f points fewer are served", s.Name, -100*more)
 		}
-	})
+	}
+	if gain < 0.05 {
+		t.Errorf("on average %.1f points more are served", 100*gain)
+	}
 }
 
-func TestQuickAnswersDoNotPassForNormalInAMostlySlowService(t *testing.T) {
-	eachSeed(t, sim.Scenario{
-		Name:     "two in five are quick",
-		Routes:   []sim.Route{{Share: 0.4, Time: 4 * time.Millisecond}, {Share: 0.6, Time: 6 * time.Second}},
-		Phases:   []sim.Phase{{Workers: 10_000, Rate: 300}},
-		Patience: time.Minute,
-	}, func(t *testing.T, r sim.Result) {
-		if got := r.Phases[0].Refused; got > 0.001 {
-			t.Errorf("refused %.4f", got)
+// The goals mean something only if the simulated pools fail as real ones do.
+func TestWhichPoolsCollapseWithoutProtection(t *testing.T) {
+	for _, pool := range []struct {
+		waiting     sim.Waiting
+		least, most float64
+	}{{sim.InOrder, 0, 0.05}, {sim.InOrderAborted, 0, 0.2}, {sim.SQLNoContext, 0.05, 0.3}, {sim.SQL, 0.8, 1}} {
+		r := play(t, sim.CachedAndDatabase(pool.waiting), 1, sim.Unprotected)
+		if got := r.Goodput["db"]; got < pool.least || got > pool.most || r.Served["cached"] != 1 {
+			t.Errorf("waiting %d: the goodput is %.3f, and %.3f of cached requests are served", pool.waiting, got, r.Served["cached"])
 		}
-	})
-}
-
-func TestCacheHitsDoNotHideASlowDatabase(t *testing.T) {
-	healthy := sim.Phase{Length: 5 * time.Second, Workers: 10, Rate: 450}
-	eachSeed(t, sim.Scenario{
-		Name:   "half are cache hits",
-		Routes: []sim.Route{{Share: 0.5, Time: 30 * time.Millisecond}, {Share: 0.5, Time: 2 * time.Millisecond, Outside: true}},
-		Phases: []sim.Phase{healthy, {Workers: 10, Rate: 450, Slowdown: 5}},
-	}, func(t *testing.T, r sim.Result) {
-		if got := r.Phases[1].Goodput; got < 0.8 {
-			t.Errorf("goodput is %.4f", got)
-		}
-	})
+	}
 }

@@ -113,7 +113,7 @@ func TestShedOnRefusedAndSkip(t *testing.T) {
 func TestShedGivesTheNextSlotToTheHigherPriority(t *testing.T) {
 	each(t, func(t *testing.T, k kit) {
 		app := k.app(working(400*time.Millisecond), nil, k.shed(&shedRule{
-			Shedder: core.MustNewShedder(core.ShedderConfig{Max: 1}),
+			Shedder: core.MustNewShedder(core.ShedderConfig{Max: 1, MaxWait: 500 * time.Millisecond}),
 			Priority: func(c any) core.Priority {
 				return map[string]core.Priority{"/v1/items": core.PriorityHigh}[k.Route(c)]
 			},

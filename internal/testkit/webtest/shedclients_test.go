@@ -141,8 +141,8 @@ func TestSlowUploadsAreNoWayPastTheShedder(t *testing.T) {
 		var queryTime atomic.Int64
 		queryTime.Store(int64(100 * time.Millisecond))
 		app, _ := k.shedding(core.ShedderConfig{}, afterReading(pooled(&queryTime)))
-		if got := offer(app, 300, 10*time.Second, upload(trickle{1, 20 * time.Millisecond})); got < 850 {
-			t.Errorf("%d were answered in time, of 1,000 possible", got)
+		if got := offer(app, 300, 20*time.Second, upload(trickle{1, 20 * time.Millisecond})); got < 1700 {
+			t.Errorf("%d were answered in time, of 2,000 possible", got)
 		}
 	})
 }

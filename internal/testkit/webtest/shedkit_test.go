@@ -38,7 +38,7 @@ func adaptShed[C, H, M any](shed func() M, shedWith func(sluice.ShedRule[C, H]) 
 		if r == nil {
 			return shed()
 		}
-		rule := sluice.ShedRule[C, H]{Shedder: r.Shedder, Priority: restore[C](r.Priority), Skip: restore[C](r.Skip)}
+		rule := sluice.ShedRule[C, H]{Shedder: r.Shedder, Route: restore[C](r.Route), Key: restore[C](r.Key), Priority: restore[C](r.Priority), Skip: restore[C](r.Skip)}
 		if r.OnRefused != nil {
 			rule.OnRefused = onRefused(r.OnRefused)
 		}
