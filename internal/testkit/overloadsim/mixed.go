@@ -18,8 +18,8 @@ func llm(share float64) Route {
 	return Route{Group: "llm", Share: share, Time: 5 * second, UpTo: time.Minute, Patience: 2 * time.Minute}
 }
 
-func thirdParty(share, slowdown float64, patience time.Duration) Route {
-	return Route{Group: "third party", Share: share, Time: 100 * ms, Slowdown: slowdown, Patience: patience}
+func thirdParty(slowdown float64, patience time.Duration) Route {
+	return Route{Group: "third party", Share: 0.2, Time: 100 * ms, Slowdown: slowdown, Patience: patience}
 }
 
 // beside returns a service whose database is at 40% of its capacity and then ten times slower, so that
@@ -66,7 +66,7 @@ func Mixed() []Scenario {
 			{Group: "a", Share: 1, Pool: 1, Time: 20 * ms, Slowdown: a}, {Group: "b", Share: 1, Pool: 2, Time: 20 * ms, Slowdown: b},
 		}}
 	}
-	dead, pooled, hits := thirdParty(0.2, 300, 2*second), thirdParty(0.2, 8, 2*second), database(0.77)
+	dead, pooled, hits := thirdParty(300, 2*second), thirdParty(8, 2*second), database(0.77)
 	dead.Early, pooled.Pool, hits.Group, hits.Hits = 10*second, 2, "hits", 0.7
 	const sampling = 0.005 // two runs that behave alike differ by less
 	return []Scenario{
@@ -84,7 +84,7 @@ func Mixed() []Scenario {
 		twoPools(15, 4).goal("two pools, both fail", 0.92, 0),
 		Scenario{Rate: 300, Pools: []int{10, 20}, Routes: []Route{database(0.8), pooled}}.
 			goal("a third party behind a pool of 20 fails", 0.92, 0).serving(0.99, "db"),
-		beside(thirdParty(0.2, 30, 30*second)).protecting("a third party slows harmlessly too", "db").serving(0.96, "third party"),
+		beside(thirdParty(30, 30*second)).protecting("a third party slows harmlessly too", "db").serving(0.96, "third party"),
 		manyRoutes(20, 0).slowed(10).protecting("20 equal routes", "db").serving(0.99, "cached"),
 		manyRoutes(200, 1).slowed(10).goal("200 routes", 0.92, 0).serving(0.99, "cached"),
 		manyRoutes(200, 1).slowed(2).loaded(1.8).goal("200 routes, slower and busier", 0.92, 0).serving(0.99, "cached"),
@@ -143,7 +143,7 @@ func Harmless() []Scenario {
 		alone(50, Route{Time: time.Minute, UpTo: 2 * time.Minute}).waiting(InOrderAborted, 10*second).harmless("all long polls end by hang-up", 0.02),
 		alone(200, Route{Time: 50 * ms, Slowdown: 30}).harmless("turns slower than clients wait", 0.05),
 		alone(200, Route{Time: 1500 * ms}).cold().harmless("slower than clients wait from the start", 0.05),
-		shared(10, 0.48, database(0.8), thirdParty(0.2, 30, 30*second)).harmless("a third party turns to 3 s", 0.02),
+		shared(10, 0.48, database(0.8), thirdParty(30, 30*second)).harmless("a third party turns to 3 s", 0.02),
 		Scenario{Rate: 300, Pools: []int{1000}, Patience: 10 * second, Routes: []Route{quick, slow}}.harmless("the traffic shifts to a slow route", 0.02),
 		shared(10, 0.3, database(0.5), longPoll(0.4), llm(0.1)).cold().harmless("long polls and LLM calls from the start", 0.02),
 	}
