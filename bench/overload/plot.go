@@ -36,10 +36,10 @@ type plotted struct {
 }
 
 var plotPanels = []plotted{
-	{unprotected, overloadsim.SQL, "database/sql with the context"},
-	{unprotected, overloadsim.SQLNoContext, "database/sql without it"},
+	{unprotected, overloadsim.SQL, "database/sql, context"},
+	{unprotected, overloadsim.SQLNoContext, "database/sql, no context"},
 	{unprotected, overloadsim.InOrder, "first in, first out"},
-	{shed, overloadsim.SQLNoContext, "database/sql without the context"},
+	{shed, overloadsim.SQLNoContext, "database/sql, no context"},
 	{shed, overloadsim.InOrder, "first in, first out"},
 }
 
@@ -62,7 +62,7 @@ func Plot(out io.Writer) error {
 	caption := panels[0].Title.TextStyle
 	caption.Font.Size = 11
 	page.FillText(caption, vg.Point{X: plotWidth / 2, Y: plotHeight - plotMargin},
-		"Answers in time per second, of queries (blue) and a cached route (orange). The database is ten times slower from 20 to 80 s; grey is what it can answer.")
+		"Answers a second: queries blue, cached orange. The database is ten times slower from 20 to 80 s; grey is what it can answer.")
 	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 2 * plotMargin, PadTop: 4.5 * plotMargin, PadBottom: plotMargin, PadLeft: plotMargin, PadRight: plotMargin}
 	for i, canvas := range plot.Align([][]*plot.Plot{panels}, tiles, page)[0] {
 		panels[i].Draw(canvas)
