@@ -60,18 +60,18 @@ func (l *Limiter) earnedBan(d *decision, shadow bool) (by *limits.Compiled) {
 	return by
 }
 
-// startBan starts the ban that the decision has earned, if any, and tells Observe. It returns the decision
-// that the request would get from now on, or else d.
-func (l *Limiter) startBan(ctx context.Context, d *decision, req *Request, plan *plan, shadow bool) decision {
+// startBan starts the ban that the decision has earned, if any, and tells Observe. It then replaces d with
+// the decision that the request would get from now on.
+func (l *Limiter) startBan(ctx context.Context, d *decision, req *Request, plan *plan, shadow bool) {
 	by := l.earnedBan(d, shadow)
 	if by == nil || plan.all.BanIndex(shadow) < 0 { // an update may have brought the limit during a wait
-		return *d
+		return
 	}
 	banned := decision{key: d.key, cost: d.cost}
 	started := l.ban(&banned, req.Key, plan.all, by, int64(l.maxWait), d.isLocal())
 	refusal := banned.refusal(shadow)
 	if refusal == nil {
-		return *d
+		return
 	}
 	if started {
 		if !shadow {
@@ -80,5 +80,5 @@ func (l *Limiter) startBan(ctx context.Context, d *decision, req *Request, plan 
 		i := slices.IndexFunc(plan.all.Limits, func(lim *limits.Compiled) bool { return lim.StateID == by.StateID })
 		l.tell(ctx, Banned, req, banned.usage(max(i, 0)), refusal)
 	}
-	return banned
+	*d = banned
 }

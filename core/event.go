@@ -44,7 +44,7 @@ func (l *Limiter) tell(ctx context.Context, kind EventKind, req *Request, usage 
 func (l *Limiter) refuse(ctx context.Context, d *decision, req *Request, plan *plan) error {
 	if plan.all.HasBan {
 		d.set.ApplyBans(d.results()) // again, since a queue may have put in a shorter wait
-		*d = l.startBan(ctx, d, req, plan, false)
+		l.startBan(ctx, d, req, plan, false)
 	}
 	err := d.refusal(false)
 	if l.observe != nil {
@@ -66,7 +66,8 @@ func (l *Limiter) reportAdmitted(ctx context.Context, d *decision, req *Request,
 	}
 	l.shadowRefused.Add(1)
 	if plan.all.HasBan {
-		d = new(l.startBan(ctx, d, req, plan, true))
+		d = new(*d) // the permit keeps its own
+		l.startBan(ctx, d, req, plan, true)
 	}
 	if l.observe != nil {
 		err := d.refusal(true)

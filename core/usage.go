@@ -49,23 +49,23 @@ func (d *decision) readUsage(u *Usage, i int) {
 	u.Used, u.Remaining = clampInt(limit.UsedGiven(result, remaining)), clampInt(remaining)
 	u.Exceeded, u.Local = result.Wait > 0, d.isLocal()
 	u.ResetAfter, u.RefillAfter = time.Duration(result.ResetAfter), time.Duration(refillAfter)
-	if u.Wait, u.BannedFor = 0, 0; u.Exceeded {
-		d.readWaits(u, i)
+	if u.Wait, u.BannedFor = time.Duration(result.Wait), 0; result.Wait == limits.Never {
+		u.Wait = 0
+	}
+	if d.set.HasBan {
+		u.showBan(time.Duration(d.set.BannedFor(i, d.results())))
 	}
 }
 
-// readWaits is the rest of readUsage for a limit that refused.
-func (d *decision) readWaits(u *Usage, i int) {
-	results := d.results()
-	if wait := results[i].Wait; wait != limits.Never {
-		u.Wait = time.Duration(wait)
+// showBan makes the usage say that nothing remains for so long, unless that is 0.
+func (u *Usage) showBan(left time.Duration) {
+	if left == 0 {
+		return
 	}
-	if u.BannedFor = time.Duration(d.set.BannedFor(i, results)); u.BannedFor > 0 {
-		if u.Remaining > 0 || u.RefillAfter < u.BannedFor {
-			u.RefillAfter = u.BannedFor
-		}
-		u.Remaining, u.ResetAfter = 0, max(u.ResetAfter, u.BannedFor)
+	if u.Remaining > 0 || u.RefillAfter < left {
+		u.RefillAfter = left
 	}
+	u.BannedFor, u.Remaining, u.ResetAfter = left, 0, max(u.ResetAfter, left)
 }
 
 func (d *decision) appendUsages(dst []Usage) []Usage {

@@ -40,7 +40,9 @@ func (c *Compiled) WithNumbers(n, capacity int64) (*Compiled, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	return compile(p, c.Name, c.StateID), nil
+	stored := compile(p, c.Name, c.StateID)
+	stored.Pool = c.Pool
+	return stored, nil
 }
 
 // Rewind takes the last few charges back out of r, to give the Result that an earlier request of a
