@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unique"
 
 	"github.com/sluice/sluice/core/internal/limits"
 )
@@ -44,7 +43,7 @@ type cachedPlan struct {
 	plan
 	set    limits.Set
 	limits [inlineLimits]*limits.Compiled
-	room   [2]limits.Compiled // for the first limits
+	first  limits.Compiled
 }
 
 // requestedPlan returns the plan for a Request.Policy, of which it keeps no part.
@@ -63,13 +62,11 @@ func (cp *compiledPlans) compileRequested(policy Policy) *cachedPlan {
 	c := new(cachedPlan)
 	lims := c.limits[:0]
 	for i, l := range policy {
-		var lim *limits.Compiled
-		if i < len(c.room) {
-			lim = &c.room[i]
-		} else {
+		lim := &c.first
+		if i > 0 {
 			lim = new(limits.Compiled)
 		}
-		if lim.Init(l.params, unique.Make(cp.usageName(l)).Value()); !cp.shapes[lim.StateID] {
+		if lim.Init(l.params, cp.usageName(l)); !cp.shapes[lim.StateID] {
 			lim.PoolByMagnitude()
 		}
 		lims = append(lims, lim)
@@ -133,12 +130,10 @@ func fillSlot(slots []cacheSlot, hash uint64, cached *cachedPlan) {
 
 // isFor reports whether the plan was compiled from an equal policy.
 func (c *cachedPlan) isFor(policy Policy) bool {
-	// The numbers are read together and through no pointer, so that their cache lines load at once.
-	last := min(len(policy), len(c.room)) - 1
-	if c.set.Visible != len(policy) || c.room[0].N != policy[0].params.N || c.room[last].N != policy[last].params.N {
+	if c.set.Visible != len(policy) || !c.first.Equal(&policy[0].params) {
 		return false
 	}
-	for i := range policy {
+	for i := 1; i < len(policy); i++ {
 		if !c.set.Limits[i].Equal(&policy[i].params) {
 			return false
 		}

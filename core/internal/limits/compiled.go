@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"time"
+	"unique"
 )
 
 // A Compiled is a valid limit, with all that can be worked out before any request. It never changes.
@@ -57,7 +58,10 @@ func compile(p Params, name, id string) *Compiled {
 }
 
 // Init is Compile in place, for a caller that keeps the limit inside something larger.
-func (c *Compiled) Init(p Params, name string) { c.init(p, name, p.Shape()) }
+func (c *Compiled) Init(p Params, name string) { c.init(p, intern(name), intern(p.Shape())) }
+
+// intern lets the many limits of one shape share their texts, which then stay in the processor's cache.
+func intern(text string) string { return unique.Make(text).Value() }
 
 func (c *Compiled) init(p Params, name, id string) {
 	*c = Compiled{Params: p, Name: name, StateID: id, Pool: id, Salt: maphash.String(saltSeed, id), capacity: p.Capacity()}
@@ -76,7 +80,7 @@ func (c *Compiled) init(p Params, name, id string) {
 // PoolByMagnitude puts a new limit in one Pool with all of its kind whose period is about as long. So
 // there are few pools, however many shapes requests bring.
 func (c *Compiled) PoolByMagnitude() {
-	c.Pool = fmt.Sprint(c.Kind, "~", bits.Len64(uint64(c.Per)), c.Shadow)
+	c.Pool = intern(fmt.Sprint(c.Kind, "~", bits.Len64(uint64(c.Per)), c.Shadow))
 }
 
 // UncappedSalt is the Salt of Uncapped.

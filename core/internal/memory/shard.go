@@ -183,7 +183,7 @@ func (sh *shard) split(seg *segment, hash uint64) {
 // drop removes the segment's i-th entry, with its Extra and its reference to its limit.
 func (sh *shard) drop(seg *segment, i int) {
 	e := &seg.entries[i]
-	if sh.registry.at(e.limitID()).UsesExtra() {
+	if len(seg.extras) > 0 && sh.registry.at(e.limitID()).UsesExtra() {
 		delete(seg.extras, e.hash)
 	}
 	sh.registry.unref(e.limitID())
