@@ -51,13 +51,13 @@ func (t *Table) Put(key Key, lim *limits.Compiled, seen Sighting) {
 
 // Refuses reports whether Take would refuse the request; if so, out holds the results. It changes
 // nothing, so it reports false, and not current, if a limit's numbers have changed and Take would
-// first have to carry usage over.
+// first have to carry usage over, or bring back what was capped.
 func (t *Table) Refuses(key Key, set *limits.Set, cost, waitBudget int64, out []limits.Result) (refused, current bool) {
 	sh := t.lock(key)
 	defer sh.mu.Unlock()
 	for i, lim := range set.Limits {
 		ls := loadedState{key: key, limit: lim}
-		if sh.loadAsStored(&ls); ls.limit != lim && lim.Stateful() {
+		if sh.loadAsStored(&ls); ls.limit != lim && lim.Stateful() || ls.restored != nil {
 			return false, false
 		}
 		out[i].Wait = lim.Wait(&ls.State, sh.now, cost, waitBudget)

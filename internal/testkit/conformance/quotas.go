@@ -129,6 +129,16 @@ var quotaCases = map[string]func(*subject){
 		equal(s, "used", u.Used, 5)
 		equal(s, "the time to the reset", u.ResetAfter, 40*time.Minute)
 	},
+	"a credit under smaller numbers forgives nothing that they capped": func(s *subject) {
+		s.with(core.PerHour(2), core.Semaphore(1))
+		defer s.acquire(2).Release()
+		small := core.Policy{core.PerHour(1)}
+		s.passes(0, 1)
+		_, err := s.Adjust(s.Context(), core.Request{Key: key, Policy: small}, -1)
+		equal(s, "Adjust's error", err, nil)
+		s.passes(0, 1)
+		equal(s, "used after the key has come back", s.usage(small...).Used, 1)
+	},
 	"a credit wakes a waiter": func(s *subject) {
 		s.with(core.FixedWindow(1, 9*time.Second).Queue(1))
 		callers := s.arrive(s.Context(), 2)
