@@ -82,7 +82,7 @@ func (f field) race(out io.Writer, title string, w work) error {
 	against := func(others []result) measure.Ratio {
 		return measure.Ratio(results[0].perSecond / slices.MaxFunc(others, byThroughput).perSecond)
 	}
-	fmt.Fprintf(out, "\nSluice makes %v the decisions of the fastest peer, and %v those of the fastest auto-pipelined one.\n",
+	fmt.Fprintf(out, "\nSluice makes %v the decisions of the fastest peer on a plain client, and %v those of the fastest auto-pipelined one.\n",
 		against(results[1:1+len(peers)]), against(results[1+len(peers):]))
 	return nil
 }
