@@ -113,6 +113,62 @@ func TestARouteRecoversWhileItsOldRequestsStillHang(t *testing.T) {
 	})
 }
 
+func TestPausedWorkOfAQuietRouteHoldsNoSlotsOfItsGroup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, db := core.MustNewShedder(core.ShedderConfig{}), newBackend()
+		query, upload := core.Work{Route: "query"}, core.Work{Route: "upload", Priority: core.PriorityHigh}
+		var callers sync.WaitGroup
+		callers.Go(func() { offer(s, upload, 20*time.Second, db.work) })
+		callers.Go(func() { offer(s, query, 22*time.Second, db.work) })
+		time.Sleep(5 * time.Second)
+		db.time.Store(int64(100 * time.Millisecond))
+		time.Sleep(15 * time.Second)
+
+		for range 30 { // the route's last requests, whose clients stall
+			callers.Go(func() {
+				if permit, err := s.AcquireFor(t.Context(), upload); err == nil {
+					defer permit.Release()
+					permit.Pause()
+					time.Sleep(time.Minute)
+				}
+			})
+		}
+		time.Sleep(2 * time.Second)
+		if served := offer(s, query, 10*time.Second, db.work); served < 0.45 {
+			t.Errorf("%.3f of the other route's requests were served, of 0.5 possible", served)
+		}
+		callers.Wait()
+	})
+}
+
+func TestWorkThatPausesAgainAndAgainHoldsNoSlots(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, db := core.MustNewShedder(core.ShedderConfig{}), newBackend()
+		var callers sync.WaitGroup
+		callers.Go(func() { offer(s, core.Work{}, 20*time.Second, db.work) })
+		time.Sleep(5 * time.Second)
+		db.time.Store(int64(100 * time.Millisecond))
+		time.Sleep(15 * time.Second)
+
+		for range 30 { // uploads that bring a little every 20 ms
+			callers.Go(func() {
+				if permit, err := s.AcquireFor(t.Context(), core.Work{Key: "slow line"}); err == nil {
+					defer permit.Release()
+					for range 600 {
+						permit.Pause()
+						time.Sleep(20 * time.Millisecond)
+						permit.Resume()
+					}
+				}
+			})
+		}
+		if served := offer(s, core.Work{}, 10*time.Second, db.work); served < 0.45 {
+			t.Errorf("%.3f of the other requests were served, of 0.5 possible", served)
+		}
+		callers.Wait()
+	})
+}
+
 func TestAFreeSlotGoesToTheKeyWithTheFewestInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := core.MustNewShedder(core.ShedderConfig{Max: 3})

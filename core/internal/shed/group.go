@@ -29,6 +29,7 @@ type group struct {
 
 	recent   time.Duration // the mean latency of the latest answers
 	overtook time.Duration // the latest start of a request that has ended
+	sweptAt  time.Duration // when every member's stragglers were last dropped
 	scoutAt  time.Duration // when to add a slot, unless a client is served first
 }
 
@@ -99,12 +100,27 @@ func (g *group) dropStragglers(r *route, now time.Duration) {
 	for r.flight.len > 0 {
 		s := r.flight.front.item
 		age := now - s.start
-		if drop := age > longest && s.start < g.overtook || s.paused && age > min(g.recent, shortMemory); !drop {
+		if drop := age > longest && s.start < g.overtook || s.paused && age > g.pauseGrace(); !drop {
 			return
 		}
 		r.untime(s, now)
 	}
 }
+
+// sweep drops the stragglers of every member of a full group, since a route on which nothing arrives
+// is not reviewed. It does so only now and then, because there may be thousands of members.
+func (g *group) sweep(now time.Duration) {
+	if g.hasRoom() || now-g.sweptAt < lateSlack {
+		return
+	}
+	g.sweptAt = now
+	for r := range g.members.all(false) {
+		g.dropStragglers(r, now)
+	}
+}
+
+// pauseGrace is how long a paused request still counts against the limit: about as long as an answer takes.
+func (g *group) pauseGrace() time.Duration { return min(g.recent, shortMemory) }
 
 // scout adds a slot now and then while requests wait and no client is being served. Those in flight may
 // hang for minutes after the cause has gone, and only a new one can show that it has.

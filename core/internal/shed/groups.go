@@ -106,6 +106,7 @@ func (gs *groups) move(r *route, to *group, now time.Duration) {
 func (gs *groups) review(r *route, now time.Duration) {
 	g := r.group
 	g.dropStragglers(r, now)
+	g.sweep(now)
 	g.scout(now)
 	var calm time.Duration
 	if g.pressure.waiting == 0 {

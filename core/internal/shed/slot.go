@@ -18,8 +18,11 @@ type Slot struct {
 	link   link[Slot]    // in its route's flight
 	timed  bool          // it is in that list: so it counts against its group's limit
 	judged bool          // it has been found late
-	paused bool
 	failed bool
+
+	paused    bool
+	pausedAt  time.Duration
+	pausedFor time.Duration // over all the pauses that have ended
 }
 
 // Fail notes that the work did not succeed.
@@ -46,14 +49,19 @@ func (s *Slot) Detach() {
 	g.free(s)
 }
 
-// Pause forgets the slot's time so far. Under a limit it keeps its place for about as long as an answer
-// takes (see dropStragglers). If each brief pause let another request in, they would all resume together.
+// Pause forgets the slot's time so far. Under a limit the slot keeps its place until its pauses add up
+// to the group's pauseGrace. If each brief pause let another request in, they would all resume together.
 func (s *Slot) Pause() {
 	g := s.gate
 	g.lock()
 	defer g.mu.Unlock()
-	if s.paused = true; s.route.group == nil {
+	if s.paused {
+		return
+	}
+	s.paused, s.pausedAt = true, g.now
+	if group := s.route.group; group == nil || s.pausedFor > group.pauseGrace() {
 		s.route.untime(s, g.now)
+		g.serveQueue()
 	}
 }
 
@@ -63,7 +71,7 @@ func (s *Slot) Resume() {
 	g.lock()
 	defer g.mu.Unlock()
 	if s.paused {
-		s.paused = false
+		s.paused, s.pausedFor = false, s.pausedFor+g.now-s.pausedAt
 		s.route.untime(s, g.now)
 		s.route.begin(s, g.now)
 	}
@@ -78,7 +86,7 @@ func (g *Gate) free(s *Slot) {
 		s.client.inFlight--
 		g.queue.forgetIfIdle(s.client)
 	}
-	s.ctx, s.route, s.client, s.waited, s.paused, s.failed = nil, nil, nil, 0, false, false
+	s.ctx, s.route, s.client, s.waited, s.failed, s.paused, s.pausedFor = nil, nil, nil, 0, false, false, 0
 	if len(g.spare) < maxSpareSlots {
 		g.spare = append(g.spare, s)
 	}
