@@ -91,14 +91,20 @@ func (v *Visit) EndSend() {
 }
 
 // An upload stands in for a request's body, and times the reads.
+//
+// Once the grace is spent, each timed call makes the Shedder forget the request's time so far. So calls
+// that cannot block must not be timed: a deferred Close or drain would hide all of the handler's work.
 type upload struct {
 	clientWait
 	body    io.ReadCloser
 	request *http.Request // a copy that has the upload as its body
+	length  int64         // the declared one; 0 or less if unknown
+	read    int64         // bytes so far
+	ended   bool          // nothing more is to come from the client
 }
 
 func newUpload(v *Visit, r *http.Request) *upload {
-	u := &upload{clientWait: clientWait{visit: v, overdue: func(v *Visit) { v.permit.Pause() }}, body: r.Body}
+	u := &upload{clientWait: clientWait{visit: v, overdue: func(v *Visit) { v.permit.Pause() }}, body: r.Body, length: r.ContentLength}
 	// The original must keep its body, because net/http looks at that body's type when it sends the header.
 	u.request = r.WithContext(r.Context())
 	u.request.Body = u
@@ -106,13 +112,23 @@ func newUpload(v *Visit, r *http.Request) *upload {
 }
 
 func (u *upload) Read(p []byte) (int, error) {
+	if u.ended {
+		return u.body.Read(p)
+	}
 	u.begin()
 	defer u.finish()
-	return u.body.Read(p)
+	n, err := u.body.Read(p)
+	u.read += int64(n)
+	u.ended = err == io.EOF || u.length > 0 && u.read == u.length
+	return n, err
 }
 
-// Close reads what is left of the body, so it too can wait for the client.
+// Close reads what is left of the body, so it too can wait for the client. It seldom does, and so gets
+// a grace of its own.
 func (u *upload) Close() error {
+	u.visit.mu.Lock()
+	u.spent = 0
+	u.visit.mu.Unlock()
 	u.begin()
 	defer u.finish()
 	return u.body.Close()

@@ -147,6 +147,36 @@ func TestSlowUploadsAreNoWayPastTheShedder(t *testing.T) {
 	})
 }
 
+func TestTidyingUpASlowUploadDoesNotHideTheHandlersLatency(t *testing.T) {
+	for name, tidy := range map[string]func(io.ReadCloser){
+		"close": func(body io.ReadCloser) { _ = body.Close() },
+		"drain": func(body io.ReadCloser) { _, _ = io.Copy(io.Discard, body) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, func(t *testing.T, k kit) {
+				var queryTime atomic.Int64
+				queryTime.Store(int64(100 * time.Millisecond))
+				query := pooled(&queryTime)
+				app, _ := k.shedding(core.ShedderConfig{}, func(c any, w http.ResponseWriter, r *http.Request) error {
+					defer tidy(r.Body)
+					if _, err := r.Body.Read(make([]byte, 1)); err != nil { // as a decoder does, which stops short of EOF
+						return err
+					}
+					return query(c, w, r)
+				})
+				oneByte := func() *http.Request {
+					r := upload(trickle{1, 20 * time.Millisecond})()
+					r.ContentLength = 1
+					return r
+				}
+				if got := offer(app, 300, 20*time.Second, oneByte); got < 1700 {
+					t.Errorf("%d were answered in time, of 2,000 possible", got)
+				}
+			})
+		})
+	}
+}
+
 func TestShedHoldsTheSlotWhileASlowSourceIsCopied(t *testing.T) {
 	each(t, func(t *testing.T, k kit) {
 		app, shedder := k.shedding(core.ShedderConfig{}, func(_ any, w http.ResponseWriter, _ *http.Request) error {
