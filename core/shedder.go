@@ -41,7 +41,7 @@ type ShedderConfig struct {
 	// lowest priority is refused. The default is 10,000.
 	MaxQueue int
 
-	// MaxWait is the longest that a caller waits. Once an overload has lasted this long, all but
+	// MaxWait is the longest that a caller waits. Under a lasting overload, all but
 	// PriorityHigh are refused much sooner. The default is 10 seconds.
 	MaxWait time.Duration
 

@@ -12,9 +12,9 @@ const ForwardedFor = "X-Forwarded-For"
 // the peer is a trusted proxy, whose header then names the client. The zero Resolver trusts no proxy.
 // It is safe for concurrent use.
 type Resolver struct {
-	header  string
-	trusted Ranges
-	warnings
+	header   string
+	trusted  Ranges
+	warnings // watches for signs that the proxies are set up wrongly, and logs them
 }
 
 // NewResolver returns a Resolver that believes the header, given by its canonical name, when it comes

@@ -12,6 +12,8 @@ import (
 
 // An index finds the rules that have a clause which a request meets, without trying them one by one.
 //
+// A clause is a set of conditions that must all hold, and C is the framework's context.
+//
 // Each condition of each clause has one bit. The bits are laid out in planes: the first plane has every
 // clause's first condition, the second its second, and so on. Where a clause has no condition left,
 // its bit starts out set.
@@ -27,7 +29,7 @@ type index[C any] struct {
 	ambiguous ambiguity
 	rules     []int     // for each clause, the rule that it belongs to
 	starts    []int     // for each rule, its first clause; then the number of clauses
-	words     int       // in a plane
+	words     int       // the length of one plane, in uint64s
 	blank     planes    // the bits before a request has set any
 	scratch   sync.Pool // of *planes
 
@@ -83,7 +85,7 @@ func newIndex[C any](rules [][]Clause, ambiguous ambiguity, client *clientip.Res
 	x.addresses = ranges.list()
 	for field, f := range fields {
 		f.read = read(field)
-		if field.Kind == FieldHeader && field.Name != "Host" { // which is not in the header map
+		if field.Kind == FieldHeader && field.Name != "Host" { // net/http keeps Host out of the header map
 			*ensure(&x.headers, field.Name) = *f
 			x.headerList = append(x.headerList, f)
 		} else {

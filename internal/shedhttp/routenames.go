@@ -11,7 +11,7 @@ import (
 // maxPatterns bounds the cache of names. Only a router that invents patterns per request reaches it.
 const maxPatterns = 10_000
 
-// methods are those that name a route. A client can invent any other, so those share the last.
+// methods are those that name a route. A client can invent any other, so all others are named OTHER.
 var methods = [...]string{
 	http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodHead, http.MethodOptions, "OTHER",
 }

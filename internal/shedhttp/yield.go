@@ -9,8 +9,8 @@ import (
 
 const (
 	idleYieldOdds = 16               // one request in so many looks for a queue in the scheduler
-	longYield     = time.Millisecond // a yield that takes longer has found one,
-	busyYields    = 1000             // and the next so many requests all yield
+	longYield     = time.Millisecond // a yield that takes longer has found such a queue
+	busyYields    = 1000             // how many requests in a row yield after that
 )
 
 // A yielder lets the Shedder see a CPU bottleneck. Requests then queue in Go's scheduler before they

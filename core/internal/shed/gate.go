@@ -11,6 +11,9 @@
 //	   |                                                          ^
 //	   +--> queue -- a slot is free, and it is next --------------+
 //	          +--> refused, or abandoned by its caller
+//
+// An answer is a request that has ended. It is lost if, after a while, its work failed or its client had
+// gone. A crowd is a number of requests in flight. Every point in time is a Duration since Gate.epoch.
 package shed
 
 import (
@@ -39,8 +42,8 @@ type Gate struct {
 	routes routeTable
 	groups groups
 	queue  queue
-	held   int // slots not yet given back
-	spare  []*Slot
+	held   int     // slots not yet given back
+	spare  []*Slot // for reuse
 
 	admitted, refused, abandoned uint64
 }

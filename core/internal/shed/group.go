@@ -6,10 +6,11 @@ import (
 )
 
 const (
-	// calmTime without a wait, or without a loss, shows that the trouble is over.
+	// The trouble is over once no request has waited, or none has been lost, for calmTime.
 	calmTime = 2 * time.Second
 
-	// A request that takes stragglerFactor times as long as its group's others, such as a long poll, is in no queue.
+	// A request that takes stragglerFactor times as long as its group's others, such as a long poll, is
+	// a straggler. It is not waiting for what they wait for, so it stops counting against the limit.
 	stragglerFactor = 10
 )
 
@@ -23,7 +24,7 @@ type group struct {
 	search   search
 	searched time.Duration // when the search began
 	round    round
-	changed  time.Duration // when the limit last moved far
+	changed  time.Duration // when the limit last moved by more than the factor band
 	slowed   bool          // its requests are far slower than normal even without a queue
 	pressure pressure
 
@@ -63,7 +64,7 @@ func (g *group) startRound(skip int, now time.Duration) {
 	g.round = round{skip: skip, limit: g.search.limit, start: now, updated: now}
 }
 
-// record takes in a member's answer, and reports whether that completes the round.
+// record takes in a member's request that has ended, and reports whether that completes the round.
 func (g *group) record(a answer, now time.Duration) bool {
 	g.overtook, g.recent = max(g.overtook, a.start), cmp.Or(g.recent, a.latency)
 	g.recent += (a.latency - g.recent) / minSamples

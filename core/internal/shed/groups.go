@@ -11,7 +11,7 @@ const (
 	firstHeadroom = 3
 	firstSlack    = 14
 
-	// newNormalTime without a wait shows that a slower pace does no harm.
+	// Once no request has waited for newNormalTime, a member's slower pace does no harm and becomes normal.
 	newNormalTime = 30 * time.Second
 
 	// A route that is slowerFactor times as slow as the rest of its group may wait for something else.
@@ -98,7 +98,7 @@ func (gs *groups) move(r *route, to *group, now time.Duration) {
 	r.pressure.waiting += r.waiting
 }
 
-// review lets a member leave its group if it no longer needs the limit.
+// review brings a member's group up to the present, and lets the member leave if it no longer needs the limit.
 //
 // Being on time is not enough while requests wait: in a spike that is just what the limit achieves. But
 // a member that runs at its normal pace, in a group that is slow even without a queue, is not held up by

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A candidate is a waiter with the figures that decide its turn, the weightiest first.
+// A candidate is a waiter with the figures that decide its turn, in the order in which they are compared.
 type candidate struct {
 	waiter *waiter
 
@@ -33,10 +33,10 @@ func (q *queue) next(now time.Duration) *waiter {
 	return best.waiter
 }
 
-// propose puts the route's best waiter in the place of best, if it precedes that.
+// propose replaces best with the route's best waiter, if that one goes first.
 //
-// It stops at the first lane whose client has nothing in flight. So it looks at no more lanes than there
-// are slots, however many clients wait.
+// A lane is the route's waiters of one client and priority. The search stops at the first lane whose client
+// has nothing in flight. So it looks at no more lanes than there are slots, however many clients wait.
 func (r *route) propose(best *candidate, now time.Duration) {
 	rank := Ranks - 1
 	for r.lanes[rank].len == 0 {

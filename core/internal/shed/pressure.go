@@ -4,7 +4,8 @@ import "time"
 
 const (
 	// A long wait pays only if the overload ends meanwhile, and then saves no more requests than are waiting.
-	// Once those are 1/lastingFactor of all that the overload has held up, waits are cut to shortWait latencies.
+	// Once lastingFactor times that many have entered the queue, a wait is cut to shortWait times the
+	// group's recent latency.
 	lastingFactor = 20
 	shortWait     = 2
 
@@ -22,7 +23,7 @@ const (
 type pressure struct {
 	waiting  int
 	entered  int           // how many have waited since the queue was last calm
-	waitedAt time.Duration // the latest time at which one is known to have
+	waitedAt time.Duration // the latest time at which a request is known to have waited
 	lostAt   time.Duration // when one was last refused, abandoned or answered in vain; 0 if never
 	drain    float64       // of late: from -1 if requests only entered the queue, to 1 if they were only served
 }
@@ -60,8 +61,8 @@ func (p *pressure) lasting(now time.Duration) bool {
 	return p.losing(now) && p.entered > lastingFactor*p.waiting
 }
 
-// newestFirst reports whether to serve the newest waiter. Full says that the backend is known to be so.
-// Such a queue hovers near balance for long, so it takes a clearer lead to count as draining.
+// newestFirst reports whether to serve the newest waiter. Full says that the backend is known to be full.
+// Its queue then hovers near balance for long, so it takes a clearer lead to count as draining.
 func (p *pressure) newestFirst(full bool, now time.Duration) bool {
 	return full && p.drain < 3*drainLead || p.losing(now) && p.drain < drainLead || p.lasting(now)
 }

@@ -50,8 +50,8 @@ type lane struct {
 // routeLanes is one route's part of the queue.
 type routeLanes struct {
 	waiting   int
-	pressure  *pressure         // on the limit that they wait for: the group's, or else the gate's ceiling
-	atCeiling *pressure         // the latter
+	pressure  *pressure         // of the limit that its waiters wait for: its group's, or else atCeiling
+	atCeiling *pressure         // of the gate's ceiling
 	lanes     [Ranks]list[lane] // the one that was last added to is at the back
 	inQueue   link[route]
 }

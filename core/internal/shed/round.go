@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// A round ends once its mean latency is as precise as that of roundAnswers equal ones or, where
-	// answers are rare, after longRound.
+	// A round ends after roundAnswers answers, or more if their latencies vary widely. Where answers are
+	// rare, it ends after longRound.
 	roundAnswers = 36
 	longRound    = 2 * time.Second
 )
@@ -22,7 +22,7 @@ type round struct {
 	start, updated time.Duration
 	busy           float64 // seconds in flight, summed over requests
 
-	ended, lost             float64 // answers
+	ended, lost             float64 // counts of answers: all, and those that were of no use
 	arrived                 float64 // the sum of the arrivals' normal latencies, in seconds
 	time, squares           float64 // sums over the answers' latencies, in seconds
 	work, workSquares, done float64 // sums over their normal latencies: of all, and of those not cut short
@@ -33,8 +33,8 @@ func (r *round) advance(inFlight int, now time.Duration) {
 	r.updated = now
 }
 
-// add counts an answer, which may not have begun under the present limit. It reports whether the round is
-// complete.
+// add counts an answer, and reports whether the round is complete. UnderLimit says that the request began
+// under about the present limit; only then can that limit be blamed for losing it.
 func (r *round) add(a answer, underLimit bool, now time.Duration) bool {
 	latency, work := a.latency.Seconds(), a.normal.Seconds()
 	r.ended++

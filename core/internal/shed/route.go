@@ -35,7 +35,7 @@ type route struct {
 	flight   list[Slot]    // the slots that are being timed, oldest first
 	unjudged *link[Slot]   // the oldest of them not yet found late
 	prompt   int           // how many of them are not yet found late
-	updated  time.Duration // see advance
+	updated  time.Duration // up to when advance has added up the time in flight
 
 	normal    time.Duration // the mean latency in good health; 0 while that is unknown
 	lateAfter time.Duration
@@ -128,7 +128,7 @@ func (r *route) advance(now time.Duration) {
 }
 
 // end stops timing a request that has ended, and learns from it. A quick failure, such as an open
-// circuit's, is not telling: it has not met what the route waits for.
+// circuit's, says nothing of what the route waits for, so telling is false and there is no answer.
 func (r *route) end(s *Slot, clientGone bool, now time.Duration) (a answer, telling bool) {
 	r.untime(s, now)
 	latency := now - s.start

@@ -5,6 +5,8 @@ import (
 	"math"
 )
 
+// A crowd is the mean number of requests in flight, and the cost is the time in flight per unit of work.
+//
 // A backend has a knee: the number of requests that it can work on at once. Below the knee, a larger
 // crowd gets more done at the same latency. Above it, the extra requests only queue. The limit belongs
 // a little above the knee, which by Little's law is the best throughput times the cost without a queue.
@@ -31,11 +33,11 @@ const (
 	leap     = 6   // the most that the limit grows at once, when there is clearly no queue
 	band     = 1.3 // crowds or throughputs within this factor count as the same
 
-	clearlyNoQueue = 0.25 // of result.queueingBeyond; twice as much is a queue
+	clearlyNoQueue = 0.25 // a result.queueingBeyond below this shows no queue, and from twice this, a queue
 	heldShare      = 0.82 // a probe that keeps this share of the best throughput is still above the knee
 
 	someLost  = 0.1  // with this share of clients lost, the next experiment is a lower limit
-	lossNoise = 0.02 // a held limit gives way while it loses this much more than no queue did
+	lossNoise = 0.02 // while holding, the margin shrinks if the share lost is this much above that of base
 )
 
 // A search finds a group's limit. The zero search, given a first limit, is ready.

@@ -2,7 +2,8 @@ package shed
 
 import "math"
 
-// Totals returns the figures that core.ShedderStats documents. It calls limited for each route that has a limit.
+// Totals returns the figures that core.ShedderStats documents. It calls limited, under the lock, for each
+// route that has a limit. It first reviews every route, so that one which has gone quiet is not shown as limited.
 func (g *Gate) Totals(limited func(route string, limit, inFlight, queued int, refused uint64)) (limit, inFlight, queued int, admitted, refused, abandoned uint64) {
 	g.lock()
 	defer g.mu.Unlock()

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// suspicionShare divides MaxWait for a request that is held up only on suspicion: its group has shown no
-// queue yet, and lost no client. After that part of MaxWait it is let through, and the limit grows by one.
+// A request is held up only on suspicion while its group has found no queue at the backend and lost no
+// client. After MaxWait/suspicionShare such a request is let through, and the limit grows by one.
 // A route that has merely turned from milliseconds to seconds would otherwise be refused for as long as
 // experiments at that pace take.
 const suspicionShare = 4
