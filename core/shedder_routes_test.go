@@ -173,14 +173,14 @@ func TestAFreeSlotGoesToTheKeyWithTheFewestInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := core.MustNewShedder(core.ShedderConfig{Max: 3})
 		releases := []func(){occupy(t, s), occupy(t, s), occupy(t, s)}
-		var order []string
+		order := make(chan string, 5)
 		var callers sync.WaitGroup
 		for _, key := range []string{"flood", "flood", "flood", "ann", "bob"} {
 			callers.Go(func() {
 				permit, _ := s.AcquireFor(t.Context(), core.Work{Key: key})
 				defer permit.Release()
-				order = append(order, key)
-				time.Sleep(time.Duration(len(order)) * time.Second)
+				order <- key
+				time.Sleep(time.Second)
 			})
 			time.Sleep(time.Millisecond)
 		}
@@ -188,7 +188,7 @@ func TestAFreeSlotGoesToTheKeyWithTheFewestInFlight(t *testing.T) {
 			release()
 			synctest.Wait()
 		}
-		if got, want := slices.Clone(order), []string{"flood", "ann", "bob"}; !slices.Equal(got, want) {
+		if got, want := []string{<-order, <-order, <-order}, []string{"flood", "ann", "bob"}; !slices.Equal(got, want) {
 			t.Errorf("served %q, want %q", got, want)
 		}
 		callers.Wait()
