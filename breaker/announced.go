@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"net/http"
@@ -61,10 +62,12 @@ func announcements(header http.Header, now time.Time) []announcement {
 //
 //	RateLimit: "api";r=42;t=1, "ip";r=9;t=1
 //	RateLimit-Policy: "api";q=100;w=60, "ip";q=10;w=1
+//
+// From version 12 on, the draft calls RateLimit's r and t by the names a and w.
 func readRateLimit(header http.Header) (list []announcement) {
 	for name, params := range listItems(header["Ratelimit"]) {
-		remaining, hasRemaining := parseNumber(param(params, "r"))
-		reset, hasReset := parseNumber(param(params, "t"))
+		remaining, hasRemaining := parseNumber(cmp.Or(param(params, "r"), param(params, "a")))
+		reset, hasReset := parseNumber(cmp.Or(param(params, "t"), param(params, "w")))
 		if hasRemaining && hasReset && len(list) < maxAnnounced {
 			list = append(list, announcement{name: name, remaining: wholeCalls(remaining), reset: duration(reset, time.Second)})
 		}
