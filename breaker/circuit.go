@@ -124,6 +124,9 @@ func (c *circuit) admit(req *http.Request) (*attempt, error) {
 	}
 	c.inFlight.Add(1)
 	a := newAttempt(req, c, admitted)
+	if c.latency.needsWitness(now) && c.waiting.witnesses < maxWitnesses && mayOutliveCaller(req) {
+		c.makeWitness(a)
+	}
 	c.startWait(a, now)
 	return a, nil
 }

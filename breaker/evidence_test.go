@@ -37,6 +37,8 @@ func TestHungUpstreamOpensTheCircuit(t *testing.T) {
 	}{
 		"hang up at 30 s": {hangUp(30 * time.Second), 330, 330},
 		"hang up at 1 s":  {hangUp(time.Second), 30, 330},
+		"10 ms deadline":  {deadline(10 * ms), 120, 330},
+		"hang up at 9 ms": {hangUp(9 * ms), 120, 330},
 		"150 ms deadline": {deadline(150 * ms), 30, 330},
 		"10 s deadline":   {deadline(10 * time.Second), 120, 120},
 		"1 h deadline":    {deadline(time.Hour), 330, 630},
@@ -47,6 +49,7 @@ func TestHungUpstreamOpensTheCircuit(t *testing.T) {
 				r.calls(answers, after(100*ms, ok))
 				r.answer(hung)
 				steadily(10*time.Minute, func(int) { test.call(r) })
+				time.Sleep(5 * time.Second) // for a witness to end
 				sent, totals := r.arrived.Load()-int64(answers), r.Totals()
 				if sent > most || totals.Failures < 5 || totals.Failures > uint64(sent) {
 					t.Errorf("%s, after %d answers: %d calls were sent, want at most %d; %+v", name, answers, sent, most, totals)
@@ -93,11 +96,17 @@ func TestGivingUpAfterSlowCallIsAFailure(t *testing.T) {
 }
 
 func TestImpatientCallersOpenNothing(t *testing.T) {
-	withRig(t, breaker.Config{}, func(r *rig) {
-		r.calls(200, after(100*ms, ok))
-		steadily(10*time.Minute, func(int) { r.getWithin(10 * ms) })
-		r.wantTotals(breaker.Counts{Successes: 200})
-	})
+	for _, answers := range []int{0, 200} {
+		withRig(t, breaker.Config{}, func(r *rig) {
+			r.calls(answers, after(100*ms, ok))
+			r.answer(after(100*ms, ok))
+			steadily(10*time.Minute, func(int) { equal(t, "took", r.getWithin(10*ms).took, 10*ms) })
+			time.Sleep(time.Second)
+			if got := r.Totals(); got.Failures+got.Refusals > 0 || got.Successes > uint64(answers)+240 {
+				t.Errorf("after %d answers: %+v, want only the successes of a few witnesses", answers, got)
+			}
+		})
+	}
 }
 
 func TestSlowUpstreamThatMostCallersLeave(t *testing.T) {
@@ -252,6 +261,7 @@ func TestSimulatedOutages(t *testing.T) {
 		for _, callers := range breakersim.AllCallers {
 			synctest.Test(t, func(t *testing.T) {
 				got, most := breakersim.Run(7, upstream, callers, wrap), bounds[upstream.Name]
+				time.Sleep(time.Minute) // for any witness to end
 				if float64(got.SentToDead) > most.sent*float64(got.WhileDead) ||
 					float64(got.RefusedHealthy) > most.refused*float64(got.WhileHealthy) {
 					t.Errorf("%s, %s: got %+v, want shares of at most %+v", upstream.Name, callers.Name, got, most)

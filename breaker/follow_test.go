@@ -152,7 +152,7 @@ func TestHeadersThatAreFollowed(t *testing.T) {
 	}{
 		"none":                  {ok, 0},
 		"RateLimit":             {status(200, "RateLimit", `"a";r=0;t=7`), 7 * s},
-		"version 12":            {status(200, "RateLimit", `"a";a=0;w=7`, "RateLimit-Policy", `"a";q=9;w=60`), 7 * s},
+		"version 12":            {status(200, "RateLimit", `"a";a=0;w=7`, "RateLimit-Policy", `"a";q=1;w=60`), 7 * s},
 		"version 12, some left": {status(200, "RateLimit", `"a";a=2;w=7`), 0},
 		"some remain":           {status(200, "RateLimit", `"a";r=2;t=7`), 0},
 		"several limits":        {status(200, "RateLimit", `"a";r=5;t=30, "b";t=3;r=0, "c";r=0;t=2`), 3 * s},

@@ -37,11 +37,14 @@ type latency struct {
 	silent      bool          // a caller has given up since then
 	silentSince time.Duration // when the first such caller began to wait
 	longestWait time.Duration // of those callers, fading with each that gives up sooner
+
+	inDoubt    bool          // a caller has given up since then, too soon to show anything
+	doubtSince time.Duration // when the first such caller did
 }
 
 // noteAnswer notes a response. Only a good one shows how long the upstream takes.
 func (l *latency) noteAnswer(took, now time.Duration, good bool) {
-	l.lastAnswer, l.silent, l.longestWait = now, false, 0
+	l.lastAnswer, l.silent, l.longestWait, l.inDoubt = now, false, 0, false
 	if good {
 		l.mean = cmp.Or(l.mean, took)
 		l.mean += (took - l.mean) / 8
@@ -87,6 +90,29 @@ func (l *latency) noteUnanswered(waited, longestOther, now time.Duration) (hung 
 		return silence >= max(l.overdue(), longSilence)
 	}
 	return waited >= l.overdue() || silence >= max(l.overdue(), shortSilence)
+}
+
+// noteDoubt notes an ordinary call whose caller gave up. One that waited long enough to show something
+// makes witnesses needless.
+func (l *latency) noteDoubt(waited, now time.Duration) {
+	switch {
+	case waited >= l.overdue():
+		l.inDoubt = false
+	case !l.inDoubt && (!l.known || waited <= l.mean):
+		l.inDoubt, l.doubtSince = true, now
+	}
+}
+
+// witnessWait returns how long a witness (see witness.go) waits for its answer.
+func (l *latency) witnessWait() time.Duration { return max(l.overdue(), unknownOverdue) }
+
+// needsWitness reports whether the upstream has long answered nobody, while callers left too soon to
+// show why. Before the first good answer, a witness is timed to end when longSilence does.
+func (l *latency) needsWitness(now time.Duration) bool {
+	if !l.known {
+		return l.inDoubt && now-l.doubtSince >= longSilence-unknownOverdue
+	}
+	return l.inDoubt && now-l.doubtSince >= l.witnessWait()
 }
 
 // extendSilence returns for how long callers have been giving up with no answer to any call.

@@ -113,7 +113,7 @@ func TestAgainstModel(t *testing.T) {
 					}
 					return replies[s.call](req)
 				})
-				r.do(request(ctx, "GET", hostA, nil))
+				r.do(request(ctx, "POST", hostA, nil)) // which, once cancelled, never goes on as a witness
 				cancel()
 				switch {
 				case m.circuit().State == breaker.Open:

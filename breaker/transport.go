@@ -60,7 +60,7 @@ type result struct {
 }
 
 // try makes one attempt, if it is admitted.
-func (t *Transport) try(req *http.Request, isRetry bool) (r result) {
+func (t *Transport) try(req *http.Request, isRetry bool) result {
 	a, taken, err := t.admit(req)
 	if err != nil {
 		closeBody(req.Body)
@@ -69,6 +69,14 @@ func (t *Transport) try(req *http.Request, isRetry bool) (r result) {
 	if isRetry {
 		a.circuit.count(retries)
 	}
+	if a.wait.witness {
+		return t.sendWitness(req, a, taken)
+	}
+	return t.send(a, taken)
+}
+
+// send makes an admitted attempt, and finishes its turn.
+func (t *Transport) send(a *attempt, taken turn) (r result) {
 	if taken.follower != nil {
 		defer func() { taken.finish(r.resp) }()
 	}

@@ -9,6 +9,7 @@ type wait struct {
 	prev, next *attempt      // its neighbours in a waitList
 	listed     bool
 	timed      bool // Config.Timeout applies
+	witness    bool // it goes on after its caller has given up
 
 	over          bool
 	timedOut      bool
@@ -36,6 +37,7 @@ func (l *waitList) firstUncounted() *attempt {
 type waitLists struct {
 	timed, untimed waitList
 	count          int
+	witnesses      int
 	timer          *time.Timer // set for the oldest timed attempt, or for one that has ended; may be nil
 }
 
@@ -194,6 +196,9 @@ func (c *circuit) stopWait(a *attempt, now time.Duration, got answer) {
 	}
 	c.waiting.remove(a)
 	a.wait.over = true
+	if a.wait.witness {
+		c.waiting.witnesses--
+	}
 	if c.countsGoTo.Load() != nil {
 		c.stopIdleTimer()
 	}
@@ -206,6 +211,9 @@ func (c *circuit) stopWait(a *attempt, now time.Duration, got answer) {
 func (c *circuit) showsHang(a *attempt, now time.Duration) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !a.wait.witness {
+		c.latency.noteDoubt(now-a.wait.since, now)
+	}
 	return c.latency.noteUnanswered(now-a.wait.since, c.waiting.longest(now), now)
 }
 
