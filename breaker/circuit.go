@@ -1,7 +1,6 @@
 package breaker
 
-// A circuit's state and its counts of results are gobreaker's. Every call asks it for admission and
-// tells it the result.
+// A circuit's state and its counts of results are gobreaker's. Every call tells it the result.
 //
 //	          too many failures             the open time is over
 //	Closed ───────────────────────► Open ─────────────────────────► HalfOpen
@@ -47,7 +46,8 @@ type circuit struct {
 	// mu guards what follows, and is held for every use of machine, whose callbacks rely on that.
 	mu         sync.Mutex
 	machine    *gobreaker.TwoStepCircuitBreaker[struct{}]
-	generation uint32 // grows with each change of state, as gobreaker's hidden one does
+	generation uint32     // grows with each change of state, as gobreaker's hidden one does
+	result     resultFunc // takes the results of this generation; nil until gobreaker has admitted a call in it
 	rules      tripRules
 	waiting    waitLists
 	latency    latency
@@ -57,9 +57,8 @@ type circuit struct {
 	openFor     time.Duration // the length of the latest opening; 0 once the circuit has closed
 	openUntil   time.Duration // 0 unless the circuit is open; gobreaker is not asked before this time
 
-	probeResult resultFunc    // ends gobreaker's half-open state; all of that state's probes share it
-	probes      uint32        // how many were ever let through
-	nextProbe   time.Duration // when the latest probe stops holding up other calls
+	probes    uint32        // how many were ever let through
+	nextProbe time.Duration // when the latest probe stops holding up other calls
 
 	changes   []stateChange // not yet passed to OnStateChange
 	notifying bool          // some goroutine is passing them
@@ -69,19 +68,23 @@ type stateChange struct{ from, to State }
 
 // An admission is what a circuit needs in order to take an attempt's result.
 type admission struct {
-	result     resultFunc // nil if the circuit is forced closed
 	generation uint32
 	probe      uint32 // which of the circuit's probes this is, from 1; 0 for an ordinary call
 }
 
-// A resultFunc is the function through which gobreaker takes one call's result. It is a func(bool)
-// before gobreaker 2.4, and a func(error) from then on.
+// A resultFunc is the function through which gobreaker takes a result. It is bound to a generation,
+// not to a call, so all the calls of a generation share one. It is a func(bool) before gobreaker 2.4, and
+// a func(error) from then on.
 type resultFunc any
 
 var errFailed = errors.New("failed")
 
-func report(result resultFunc, failed bool) {
-	switch result := result.(type) {
+// report gives gobreaker a result. The lock must be held, and the circuit must not be open.
+func (c *circuit) report(failed bool) {
+	if c.result == nil {
+		c.result, _ = c.machine.Allow() // it refuses only when open, or after it has given a probe one
+	}
+	switch result := c.result.(type) {
 	case func(bool):
 		result(!failed)
 	case func(error):
@@ -244,15 +247,14 @@ func (c *circuit) probeWait(now time.Duration) time.Duration {
 
 // ask asks gobreaker to admit a call. A positive wait is a refusal.
 func (c *circuit) ask(now time.Duration) (_ admission, wait time.Duration) {
-	if c.forced {
+	// A closed gobreaker admits every call. Not asking it saves a reading of the clock and an allocation.
+	if c.forced || c.openFor == 0 {
 		return admission{generation: c.generation}, 0
 	}
 	result, err := c.machine.Allow()
 	switch {
-	case c.openFor == 0:
-		return admission{result: result, generation: c.generation}, 0
 	case err == nil:
-		c.probeResult = result
+		c.result = result
 	case c.probeWait(now) > 0:
 		return admission{}, c.probeWait(now)
 	}
@@ -260,7 +262,7 @@ func (c *circuit) ask(now time.Duration) (_ admission, wait time.Duration) {
 	// abandoned, this call joins it, and the first of them to have a result decides.
 	c.probes++
 	c.nextProbe = now + max(c.openFor, probePatience)
-	return admission{c.probeResult, c.generation, c.probes}, 0
+	return admission{c.generation, c.probes}, 0
 }
 
 // restart gives the circuit a new gobreaker, which is closed and has no history.
@@ -287,7 +289,7 @@ func (c *circuit) entered(state State) {
 	c.rules = tripRules{}
 	c.failing.Store(false)
 	openUntil := c.openUntil
-	c.openUntil, c.probeResult, c.nextProbe = 0, nil, 0
+	c.openUntil, c.result, c.nextProbe = 0, nil, 0
 	switch state {
 	case Closed:
 		c.openFor = 0

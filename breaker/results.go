@@ -50,7 +50,7 @@ func (c *circuit) confirm(a *attempt) {
 	defer c.mu.Unlock()
 	if c.isCurrent(a.generation) {
 		c.rules.turnTo(c.now(), c).voided++ // the ratio has counted this call already
-		c.reportSuccess(c.extraResult())
+		c.reportSuccess()
 	}
 }
 
@@ -74,7 +74,7 @@ func (c *circuit) takeBack(a *attempt, v verdict) {
 	if a.success.tick != 0 {
 		c.rules.void(a.success.tick)
 	}
-	c.reportFailure(c.extraResult(), v, a.wait.since, streak)
+	c.reportFailure(v, a.wait.since, streak)
 }
 
 // fail reports an attempt that got no good headers.
@@ -83,7 +83,7 @@ func (c *circuit) fail(a *attempt, v verdict) {
 	c.mu.Lock()
 	defer c.unlockAndNotify()
 	if c.isCurrent(a.generation) {
-		c.reportFailure(a.result, v, a.wait.since, 0)
+		c.reportFailure(v, a.wait.since, 0)
 	}
 }
 
@@ -118,15 +118,6 @@ func (c *circuit) pause(d time.Duration) {
 // isCurrent reports whether a result from the given generation still bears on the circuit's state.
 func (c *circuit) isCurrent(generation uint32) bool { return generation == c.generation && !c.forced }
 
-// extraResult returns a way to give gobreaker a result that belongs to no admission. The circuit must
-// not be open.
-func (c *circuit) extraResult() resultFunc {
-	if result, err := c.machine.Allow(); err == nil {
-		return result
-	}
-	return c.probeResult
-}
-
 // grantSuccess reports a provisional success. Either confirm or takeBack follows when the body ends.
 func (c *circuit) grantSuccess(a *attempt, now time.Duration) {
 	if !c.isCurrent(a.generation) {
@@ -138,21 +129,21 @@ func (c *circuit) grantSuccess(a *attempt, now time.Duration) {
 	if a.probe != 0 || c.failing.Load() {
 		a.success.ended = &recovery{max(c.rules.streak(c.machine.Counts()), 0), c.openFor, c.counts[successes].Load()}
 	}
-	c.reportSuccess(a.result)
+	c.reportSuccess()
 	a.generation = c.generation // a probe's body belongs to the closed state that the probe began
 }
 
-func (c *circuit) reportSuccess(result resultFunc) {
+func (c *circuit) reportSuccess() {
 	if c.failing.Load() {
 		c.failing.Store(false)
 		c.rules.streakOffset = 0
 	}
-	report(result, false)
+	c.report(false)
 }
 
 // reportFailure reports the failure of a call that was sent at the given time. If the call's headers
 // ended a streak, earlier is that streak's length, and the streak is resumed.
-func (c *circuit) reportFailure(result resultFunc, v verdict, sent time.Duration, earlier int) {
+func (c *circuit) reportFailure(v verdict, sent time.Duration, earlier int) {
 	now := c.now()
 	mark := c.rules.turnTo(now, c)
 	if v == lost {
@@ -160,12 +151,12 @@ func (c *circuit) reportFailure(result resultFunc, v verdict, sent time.Duration
 	}
 	c.rules.streakOffset += earlier
 	c.failing.Store(true)
-	report(result, true)
+	c.report(true)
 }
 
 // openNow makes gobreaker open, whatever its counts, and keeps the circuit open for d.
 func (c *circuit) openNow(d time.Duration) {
 	c.rules.mustOpen = true
-	report(c.extraResult(), true)
+	c.report(true)
 	c.stayOpenFor(d)
 }

@@ -144,7 +144,7 @@ func (c *circuit) failHungCalls(now time.Duration) {
 			a.wait.countedAsHung = true
 			c.count(failures)
 			if c.isCurrent(a.generation) {
-				c.reportFailure(a.result, failure, a.wait.since, 0)
+				c.reportFailure(failure, a.wait.since, 0)
 			}
 		}
 	}
