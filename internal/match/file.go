@@ -23,6 +23,7 @@ type File struct {
 
 // A Rule is one rule of a File.
 type Rule struct {
+	Name    string // the limiter's too, unless the rule shares that of another
 	Limiter *core.Limiter
 	// The rule applies to a request that meets a clause of Match and no clause of Except.
 	Match, Except []Clause

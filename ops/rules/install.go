@@ -37,7 +37,7 @@ func (s *Set) install(file snapshot) (*state, error) {
 	inForce := &match.File{Client: parsed.client, IPv6Prefix: parsed.ipv6Prefix}
 	var changed []*parsedRule
 	for _, rule := range parsed.rules {
-		rule.Limiter = after[rule.limiterName()]
+		rule.Name, rule.Limiter = rule.name, after[rule.limiterName()]
 		inForce.Rules = append(inForce.Rules, new(rule.Rule))
 		if rule.shares != "" {
 			continue
