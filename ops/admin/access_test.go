@@ -64,7 +64,7 @@ func TestOnlyASameSitePostChangesAnything(t *testing.T) {
 			}
 			r.send(http.MethodGet, path+"?"+resets["/admin/"], body)
 			r.Expect("acme", 429)
-			if w := r.send(http.MethodPost, path, body, "Sec-Fetch-Site", "same-origin"); w.Code != http.StatusOK {
+			if w := r.send(http.MethodPost, path, body, "Sec-Fetch-Site", "same-origin"); w.Code >= http.StatusBadRequest {
 				t.Errorf("%s from the page: status %d", path, w.Code)
 			}
 		}
@@ -80,9 +80,8 @@ func TestNamesAndKeysStayText(t *testing.T) {
 		if r.Reload("rules: "+quoted) == nil {
 			t.Fatal("text loaded as a rule")
 		}
-		form := url.Values{"do": {"lookup"}, "limiter": {markup}, "typed_key": {markup + " "}, "plan": {markup}}
-		w := r.send(http.MethodPost, "/", form.Encode())
-		if page := w.Body.String(); strings.Contains(page, "<img") || !strings.Contains(page, "&lt;img") || !strings.Contains(page, "0 of 1") || !strings.HasSuffix(strings.TrimSpace(page), "</html>") {
+		w := r.submit(url.Values{"do": {"lookup"}, "q": {markup + " "}})
+		if page := w.Body.String(); strings.Contains(page, "<img") || !strings.Contains(page, "&lt;img") || !strings.Contains(page, "</b> of 1 used") || !strings.HasSuffix(strings.TrimSpace(page), "</html>") {
 			t.Errorf("status %d:\n%s", w.Code, page)
 		}
 	})

@@ -1,5 +1,6 @@
-// Package admin serves a page and a JSON API for a service's operators. They show limiters, shedders,
-// circuits and rules files, look up and reset one client, and force a circuit open or closed.
+// Package admin serves a page and a JSON API for a service's operators. The page answers two questions:
+// what is happening now, and why is this customer refused. Both can clear a client's usage and force a
+// circuit open or closed.
 //
 //	handler, err := admin.New(admin.Config{
 //		Parts:     ops.Parts{Rules: []*rules.Set{set}},
@@ -16,6 +17,7 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -39,16 +41,26 @@ type Config struct {
 	// Refusals adds the clients that are refused most, also in shadow. That shows their keys, which may
 	// be secrets. The default is to show none.
 	Refusals *Refusals
+
+	// Terms says which plan or policy a client has with the named limiter, so that a lookup can go by it. The
+	// key is the core.Request's, and may be of a client that does not exist. Return the zero Terms for "not
+	// known". The context ends after three seconds. The default is to go by a refusal of the last minute, or else
+	// to show the usage against each plan.
+	Terms func(ctx context.Context, limiter, key string) (Terms, error)
 }
 
 type handler struct {
 	roster    *roster.Roster
 	authorize func(*http.Request) error
 	refusals  *Refusals
+	terms     func(ctx context.Context, limiter, key string) (Terms, error)
+	history   *history
+	views     views
 	origins   http.CrossOriginProtection
 }
 
-// New returns the handler, or an error that names the field at fault.
+// New returns the handler, or an error that names the field at fault. From then on it reads the parts'
+// counters every five seconds, for its charts. That ends when the handler is garbage, so it needs no Close.
 func New(cfg Config) (http.Handler, error) {
 	if cfg.Authorize == nil {
 		return nil, errors.New("admin: Config.Authorize is nil; whoever reaches the page can lift limits and cut off upstreams")
@@ -57,7 +69,7 @@ func New(cfg Config) (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("admin: Config.%w", err)
 	}
-	return &handler{roster: r, authorize: cfg.Authorize, refusals: cfg.Refusals}, nil
+	return &handler{roster: r, authorize: cfg.Authorize, refusals: cfg.Refusals, terms: cfg.Terms, history: startHistory(r)}, nil
 }
 
 // MustNew is like [New], but panics on a bad Config.

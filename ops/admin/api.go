@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-func isEndpoint(name string) bool { return name == "status" || actions[name] != nil }
+func isEndpoint(name string) bool { return name == "status" || endpoints[name] != nil }
 
 func (h *handler) serveAPI(w http.ResponseWriter, r *http.Request, endpoint string) {
 	answer, err := h.answer(w, r, endpoint)
@@ -39,7 +39,7 @@ func (h *handler) answer(w http.ResponseWriter, r *http.Request, endpoint string
 	if decoder.More() {
 		return nil, fail(http.StatusBadRequest, "the body must be one JSON object")
 	}
-	return actions[endpoint](h, r.Context(), req)
+	return endpoints[endpoint](h, r.Context(), req)
 }
 
 func allow(w http.ResponseWriter, r *http.Request, methods ...string) error {

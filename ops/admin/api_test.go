@@ -38,7 +38,9 @@ func TestLookUpAndResetOneKey(t *testing.T) {
 			"plan=", "limits/0/remaining=0", "limits/0/capacity=2", "limits/0/reset_after_seconds=3600", "limits/0/exceeded=true")
 		r.post("lookup", `{"limiter": "api", "key": "acme", "plan": "pro"}`, "plan=pro", "limits/0/remaining=8")
 		r.post("lookup", `{"limiter": "api", "key": "acme", "plan": "internal"}`, "limits/0/remaining=<nil>")
-		r.post("reset", `{"limiter": "api", "key": "acme"}`, "limits/0/remaining=2")
+		r.post("lookup", `{"limiter": "api", "key": "acme"}`, "recorded=true", "limits/0/used=2", "limits/0/retry_after_seconds=1800")
+		r.post("reset", `{"limiter": "api", "key": "ACME"}`, "cleared=false", "recorded=false")
+		r.post("reset", `{"limiter": "api", "key": "acme"}`, "limits/0/remaining=2", "cleared=true")
 		r.Expect("acme", 200, 200, 429)
 		r.Expect("other", 429)
 	})
@@ -119,7 +121,8 @@ func TestBadRequestsSayWhy(t *testing.T) {
 			{"POST", "/api/circuit", `{"transport": "partners", "state": "off"}`, 400, "open, closed or auto"},
 			{"POST", "/api/circuit", `{"transport": "partners", "circuit": "pay", "state": "open"}`, 400, "not a circuit's key"},
 			{"POST", "/api/resett", `{"limiter": "ip"}`, 400, "names no action"},
-			{"POST", "/", "do=reset&limiter=nope", 404, "no limiter"},
+			{"POST", "/", "do=reset&limiter=nope&key=a", 404, "no limiter"},
+			{"POST", "/", "do=reset&limiter=ip", 400, "a key for each"},
 		} {
 			if w := r.send(test.method, test.path, test.body); w.Code != test.status || !strings.Contains(w.Body.String(), test.cause) {
 				t.Errorf("%s %s %.60s: %d %.200s, want %d and %s", test.method, test.path, test.body, w.Code, w.Body, test.status, test.cause)

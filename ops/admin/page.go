@@ -3,113 +3,155 @@ package admin
 import (
 	"cmp"
 	"crypto/sha256"
-	_ "embed" // for the page
+	"embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
 	"net/http"
-	"reflect"
+	"net/url"
+	"os"
 	"slices"
 	"strings"
-	"time"
 )
 
-const shownCircuits = 100 // of one transport
+const (
+	shownCircuits = 100 // of one transport
+	shownRoutes   = 20  // of one shedder
+
+	// scriptHeader marks a form that web/page.js has sent.
+	scriptHeader = "Sluice-Script"
+)
 
 var (
-	//go:embed page.html
-	pageText string
-	//go:embed page.css
+	//go:embed web/*.html
+	templates embed.FS
+	//go:embed web/page.css
 	style string
+	//go:embed web/page.js
+	script string
 
-	// The page has no script, loads nothing, and cannot be framed.
-	contentPolicy = func() string {
-		sum := sha256.Sum256([]byte(style))
-		return "default-src 'none'; img-src data:; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) +
-			"'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-	}()
+	// The page runs only its own script and style, asks only its own origin, and cannot be framed.
+	contentPolicy = "default-src 'none'; img-src data:; style-src " + hashSource(style) + "; script-src " + hashSource(script) +
+		"; connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
-	pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
-		"style":  func() template.CSS { return template.CSS(style) },
-		"count":  groupDigits,
-		"clock":  func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
-		"urgent": mostUrgent,
-	}).Parse(pageText))
+	pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMap{
+		"style":   func() template.CSS { return template.CSS(style) },
+		"script":  func() template.JS { return template.JS(script) },
+		"count":   groupDigits,
+		"times":   times,
+		"rate":    perSecond,
+		"span":    span,
+		"ago":     ago,
+		"clock":   clock,
+		"inWords": inWords,
+		"trim":    strings.TrimSpace,
+		"escape":  url.QueryEscape,
+		"anchor":  anchor,
+	}).ParseFS(templates, "web/*.html"))
 )
 
-// A page is the status, and what came of the form that was sent.
-type page struct {
-	status
-	Form            request
-	Standing        *standing
-	Notice, Problem string
+func hashSource(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-// servePage answers a form with the page itself. Forms then need no address, and so the handler needs
-// no knowledge of where it is mounted.
+// anchor returns an element's id that is the same in every rendering, whatever the names hold.
+func anchor(kind string, names ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", names))
+	return fmt.Sprintf("%s-%x", kind, sum[:8])
+}
+
+// A page is all that the templates in web show.
+type page struct {
+	status
+	view
+	Host          string
+	Summary       summary
+	Answer        *answer
+	ListsRefusals bool
+}
+
+// servePage uses no address but "?", so the handler needs no knowledge of where it is mounted.
 func (h *handler) servePage(w http.ResponseWriter, r *http.Request) {
 	if err := allow(w, r, http.MethodGet, http.MethodHead, http.MethodPost); err != nil {
 		writeError(w, err)
 		return
 	}
-	var p page
-	code := http.StatusOK
+	id := r.URL.Query().Get("view")
 	if r.Method == http.MethodPost {
-		if err := h.submit(r, &p); err != nil {
-			p.Problem, code = err.Error(), statusOf(err)
+		v, err := h.submit(r)
+		if err != nil {
+			h.render(w, r, statusOf(err), v)
+			return
 		}
+		id = h.views.save(v)
+		// A browser must not have the POST in its history, where Reload or Back would repeat it. The script's
+		// is in no history, and a redirect might take it to another process.
+		if r.Header.Get(scriptHeader) == "" {
+			w.Header().Set("Location", "?view="+id)
+			w.WriteHeader(http.StatusSeeOther)
+			return
+		}
+		w.Header().Set("Content-Location", "?view="+id)
 	}
+	v, ok := h.views.load(id)
+	if !ok && id != "" {
+		v.Notice = &notice{quiet, "That result has expired, or belongs to another process."}
+	}
+	h.render(w, r, http.StatusOK, v)
+}
+
+func (h *handler) render(w http.ResponseWriter, r *http.Request, code int, v view) {
+	p := page{view: v, ListsRefusals: h.refusals != nil}
+	if strings.TrimSpace(v.Search) != "" {
+		p.Answer = h.search(r.Context(), v.Search)
+	}
+	p.Host, _ = os.Hostname() // the page does without
 	p.status = h.status()
+	p.Summary = summarize(p.status)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Referrer-Policy", "same-origin") // under no-referrer, a form's Origin is "null"
 	w.WriteHeader(code)
 	_ = pageTemplate.Execute(w, p) // a client that has gone needs no answer
 }
 
-func (h *handler) submit(r *http.Request, p *page) error {
-	if err := r.ParseForm(); err != nil {
-		return badBody(err)
-	}
-	field := r.PostForm.Get
-	key := field("key") + strings.TrimSpace(field("typed_key")) // a pasted space would find a client that has used nothing
-	p.Form = request{
-		Limiter: field("limiter"), client: client{key, field("address")}, Plan: field("plan"),
-		Transport: field("transport"), Circuit: field("circuit"), State: field("state"),
-	}
-	action, ok := actions[field("do")]
-	if !ok {
-		return fail(http.StatusBadRequest, "the form names no action; the API is at api/lookup, api/reset and api/circuit")
-	}
-	answer, err := action(h, r.Context(), p.Form)
-	if err != nil {
-		return err
-	}
-	p.Standing, _ = answer.(*standing)
-	p.Notice = map[string]string{"reset": "The client's usage has been reset.", "circuit": "The circuit has been set."}[field("do")]
-	return nil
+// A fold is a list whose rest the page hides until it is asked for.
+type fold[T any] struct {
+	First, Rest []T
+	Omitted     int
 }
 
-// groupDigits writes a count, or what a pointer to one has, as 1,234,567.
-func groupDigits(n any) string {
-	text := fmt.Sprint(reflect.Indirect(reflect.ValueOf(n)))
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
+func newFold[T any](list []T, first, most int) fold[T] {
+	most = min(most, len(list))
+	first = min(first, most)
+	return fold[T]{list[:first], list[first:most], len(list) - most}
 }
 
-// mostUrgent puts the circuits that are forced or not closed first, and leaves out what does not fit.
-func mostUrgent(circuits []circuitStatus) []circuitStatus {
-	calm := func(c circuitStatus) int {
-		switch {
-		case c.Forced:
-			return 0
-		case c.State != "closed":
-			return 1
-		default:
-			return 2
-		}
+// FoldedRefusals returns the refused clients for the page.
+func (s status) FoldedRefusals() fold[refusedClient] {
+	return newFold(s.Refusals, listedClients, 10*listedClients)
+}
+
+// FoldedRoutes returns the limited routes for the page.
+func (s shedderStatus) FoldedRoutes() fold[routeStatus] {
+	return newFold(s.Routes, shownRoutes, shownRoutes)
+}
+
+// A transportCircuit is a circuit and its transport's name, which its form needs.
+type transportCircuit struct {
+	Transport string
+	circuitStatus
+}
+
+// FoldedCircuits returns the circuits for the page, with those that are forced or not closed first.
+func (t transportStatus) FoldedCircuits() fold[transportCircuit] {
+	const first = 5
+	var list []transportCircuit
+	for _, c := range t.Circuits {
+		list = append(list, transportCircuit{t.Name, c})
 	}
-	sorted := slices.SortedStableFunc(slices.Values(circuits), func(a, b circuitStatus) int { return cmp.Compare(calm(a), calm(b)) })
-	return sorted[:min(len(sorted), shownCircuits)]
+	slices.SortStableFunc(list, func(a, b transportCircuit) int {
+		return cmp.Or(trueFirst(a.Forced, b.Forced), trueFirst(a.State != "closed", b.State != "closed"))
+	})
+	return newFold(list, first, shownCircuits)
 }

@@ -2,53 +2,45 @@ package admin
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/ops/internal/roster"
 )
 
 const (
-	trackedClients = 128 // in one tally
-	listedClients  = 10  // of one tally
-	maxTrackedKey  = 256
-	forgetAfter    = time.Hour
+	listedClients = 10 // of one tally
+	maxTrackedKey = 256
+	// lately is how long a refusal is taken to say something about its client, such as which plan it has.
+	lately = time.Minute
 )
 
-// Refusals finds the clients that each limiter refuses most, or would if its shadow limits were
-// enforced. Give its Observe to the limiters, and itself to [Config].
+// Refusals finds the clients that each limiter or shedder refuses most, or would if shadow limits were
+// enforced. Give its Observe to them, and itself to [Config].
 //
-// Its memory is bounded, so a count may be low by up to 1/128 of the limiter's refusals. A client is
-// forgotten an hour after its last. The zero Refusals is ready, and safe for concurrent use.
+// Its memory is bounded, so once a limiter has refused more than 128 clients its counts may be low. A client is
+// forgotten an hour after its last refusal, unless it is still banned. The zero Refusals is ready, and safe for
+// concurrent use.
 type Refusals struct {
 	mu      sync.Mutex
 	tallies map[tallyName]tally
 }
 
 type tallyName struct {
-	limiter string
-	shadow  bool
+	part         string
+	shadow, shed bool
 }
 
-// A tally counts by the method of Misra and Gries: when it is full, a new key takes one from every
-// count. So a flood of one-off keys cannot hide a frequent one.
-type tally map[string]*count
-
-type count struct {
-	n    uint64
-	plan string
-	last time.Time
-}
-
-// Observe is for core.Config.Observe or rules.Options.Observe.
+// Observe is for the Observe field of core.Config, core.ShedderConfig or rules.Options.
 func (r *Refusals) Observe(e core.Event) {
 	if e.Key == "" || e.Kind != core.Refused && e.Kind != core.ShadowRefused {
 		return
 	}
-	name, now := tallyName{e.Name, e.Kind == core.ShadowRefused}, time.Now()
+	name, now := tallyName{e.Name, e.Kind == core.ShadowRefused, errors.Is(e.Err, core.ErrOverloaded)}, time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.tallies[name] == nil {
@@ -57,7 +49,7 @@ func (r *Refusals) Observe(e core.Event) {
 		}
 		r.tallies[name] = tally{}
 	}
-	r.tallies[name].add(shorten(e.Key), shorten(e.Plan), now)
+	r.tallies[name].add(shorten(e.Key), shorten(e.Plan), &e.Usage, now)
 }
 
 func shorten(text string) string {
@@ -67,30 +59,6 @@ func shorten(text string) string {
 	return text
 }
 
-func (t tally) add(key, plan string, now time.Time) {
-	c := t[key]
-	if c == nil && len(t) == trackedClients {
-		maps.DeleteFunc(t, func(_ string, c *count) bool {
-			c.n--
-			return c.n == 0 || c.stale(now)
-		})
-		return
-	}
-	if c == nil {
-		c = new(count)
-		t[strings.Clone(key)] = c // a key may be a small part of a large request
-	}
-	if c.plan != plan {
-		c.plan = strings.Clone(plan)
-	}
-	if c.stale(now) {
-		c.n = 0
-	}
-	c.n, c.last = c.n+1, now
-}
-
-func (c *count) stale(now time.Time) bool { return now.Sub(c.last) > forgetAfter }
-
 func (r *Refusals) forget(now time.Time) {
 	maps.DeleteFunc(r.tallies, func(_ tallyName, t tally) bool {
 		maps.DeleteFunc(t, func(_ string, c *count) bool { return c.stale(now) })
@@ -98,45 +66,109 @@ func (r *Refusals) forget(now time.Time) {
 	})
 }
 
+// noteReset records that the key's refusals no longer say how it stands.
+func (r *Refusals) noteReset(limiter, key string) {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, shadow := range []bool{false, true} {
+		if c := r.tallies[tallyName{part: limiter, shadow: shadow}][shorten(key)]; c != nil {
+			c.reset, c.bannedUntil = true, time.Time{}
+		}
+	}
+}
+
 type refusedClient struct {
-	Limiter string `json:"limiter"`
+	Limiter string `json:"limiter"` // or the shedder, if Shed
 	client
 	Plan   string    `json:"plan,omitempty"`
 	Shadow bool      `json:"shadow"`
+	Shed   bool      `json:"shed,omitempty"`
 	Count  uint64    `json:"count"`
 	Last   time.Time `json:"last"`
+	// Now reports that the client was refused in the last ten seconds, and has not been reset since.
+	Now         bool      `json:"now"`
+	BannedUntil time.Time `json:"banned_until,omitzero"`
+	WasReset    bool      `json:"-"`
 	// Shortened reports that Key is only the start of the key.
 	Shortened bool `json:"shortened,omitempty"`
+
+	limiterKey string
+	limit      core.Limit
+	lately     bool
 }
 
-// list returns the top of each tally, by limiter and then by count.
-func (r *Refusals) list() []refusedClient {
-	list := []refusedClient{}
+func (c refusedClient) tallyName() tallyName { return tallyName{c.Limiter, c.Shadow, c.Shed} }
+
+// Banned reports whether the client's last refusal was by a ban that has not run out.
+func (c refusedClient) Banned() bool { return !c.BannedUntil.IsZero() }
+
+// snapshot copies the tallies, so that no request waits while they are sorted.
+func (r *Refusals) snapshot() (clients []refusedClient) {
 	if r == nil {
-		return list
+		return nil
 	}
-	order := func(a, b refusedClient) int {
-		return cmp.Or(cmp.Compare(a.Limiter, b.Limiter), cmp.Compare(b.Count, a.Count), b.Last.Compare(a.Last), cmp.Compare(a.Key+a.Address, b.Key+b.Address))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := time.Now()
+	r.forget(now)
+	for name, t := range r.tallies {
+		for key, c := range t {
+			refused := refusedClient{
+				Limiter: name.part, client: clientOf(key), Plan: c.plan, Shadow: name.shadow, Shed: name.shed,
+				Count: c.n, Last: c.last, Now: now.Sub(c.last) <= present && !c.reset, WasReset: c.reset,
+				Shortened: len(key) > maxTrackedKey, limiterKey: key, limit: c.limit, lately: now.Sub(c.last) <= lately,
+			}
+			if c.bannedUntil.After(now) && !name.shadow {
+				refused.BannedUntil = c.bannedUntil
+			}
+			clients = append(clients, refused)
+		}
 	}
-	for _, clients := range r.snapshot() {
-		slices.SortFunc(clients, order)
-		list = append(list, clients[:min(len(clients), listedClients)]...)
+	return clients
+}
+
+// refusedClients returns the clients that these limiters and the shedders have refused, the most pressing first.
+func (h *handler) refusedClients(limiters []roster.Named[roster.Limiter]) []refusedClient {
+	inForce := map[tallyName]bool{}
+	for _, l := range limiters {
+		inForce[tallyName{part: l.Part.Limiter.Name()}] = true
 	}
-	slices.SortFunc(list, order)
+	for _, s := range h.roster.Shedders {
+		inForce[tallyName{part: s.Part.Name(), shed: true}] = true
+	}
+	clients := slices.DeleteFunc(h.refusals.snapshot(), func(c refusedClient) bool { return !inForce[tallyName{part: c.Limiter, shed: c.Shed}] })
+	slices.SortFunc(clients, func(a, b refusedClient) int {
+		return cmp.Or(
+			trueFirst(a.Now, b.Now), trueFirst(a.Banned(), b.Banned()), trueFirst(a.lately && !a.WasReset, b.lately && !b.WasReset),
+			trueFirst(!a.Shadow, !b.Shadow), cmp.Compare(b.Count, a.Count),
+			cmp.Compare(a.Limiter, b.Limiter), cmp.Compare(a.limiterKey, b.limiterKey),
+		)
+	})
+	return clients
+}
+
+// mostRefused keeps the first few clients of each tally.
+func mostRefused(clients []refusedClient) []refusedClient {
+	list, listed := []refusedClient{}, map[tallyName]int{}
+	for _, c := range clients {
+		if listed[c.tallyName()]++; listed[c.tallyName()] <= listedClients {
+			list = append(list, c)
+		}
+	}
 	return list
 }
 
-// snapshot copies the tallies, so that no request waits while they are sorted.
-func (r *Refusals) snapshot() (tallies [][]refusedClient) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.forget(time.Now())
-	for name, t := range r.tallies {
-		clients := make([]refusedClient, 0, len(t))
-		for key, c := range t {
-			clients = append(clients, refusedClient{name.limiter, clientOf(key), c.plan, name.shadow, c.n, c.last, len(key) > maxTrackedKey})
-		}
-		tallies = append(tallies, clients)
+// trueFirst is a comparison for sorting.
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	default:
+		return 1
 	}
-	return tallies
 }

@@ -3,15 +3,19 @@ package admin_test
 import (
 	"encoding/json"
 	"fmt"
+	"html"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
 
+	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/ops/admin"
 	"github.com/sluice/sluice/ops/internal/opstest"
 	"github.com/sluice/sluice/ops/rules"
@@ -58,6 +62,54 @@ func (r *rig) send(method, path, body string, header ...string) *httptest.Respon
 	}
 	r.handler.ServeHTTP(w, req)
 	return w
+}
+
+// submit sends a form as a browser without the script does, and follows the redirect.
+func (r *rig) submit(form url.Values) *httptest.ResponseRecorder {
+	r.t.Helper()
+	w := r.send(http.MethodPost, "/admin/", form.Encode())
+	if w.Code != http.StatusSeeOther {
+		r.t.Fatalf("status %d: %s", w.Code, textOf(w))
+	}
+	return r.send(http.MethodGet, "/admin/"+w.Header().Get("Location"), "")
+}
+
+var markupAndCode = regexp.MustCompile(`(?s)<style>.*</style>|<script>.*</script>|<[^>]*>`)
+
+func textOf(w *httptest.ResponseRecorder) string {
+	return strings.Join(strings.Fields(html.UnescapeString(markupAndCode.ReplaceAllString(w.Body.String(), " "))), " ")
+}
+
+// expectText checks that the text has each claim, and none of those that start with "!".
+func (r *rig) expectText(text string, claims ...string) {
+	r.t.Helper()
+	for _, claim := range claims {
+		if want, absent := strings.CutPrefix(claim, "!"); strings.Contains(text, want) == absent {
+			r.t.Errorf("%q does not hold of: %s", claim, text)
+		}
+	}
+}
+
+func (r *rig) page(claims ...string) {
+	r.t.Helper()
+	r.expectText(textOf(r.send(http.MethodGet, "/admin/", "")), claims...)
+}
+
+// search checks the answer alone, without the rest of the page.
+func (r *rig) search(text string, claims ...string) {
+	r.t.Helper()
+	_, answer, _ := strings.Cut(textOf(r.submit(url.Values{"do": {"lookup"}, "q": {text}})), "Why is this customer refused?")
+	answer, _, _ = strings.Cut(answer, "Refused most")
+	r.expectText(answer, claims...)
+}
+
+// charge makes n requests of a limiter in the file, whether or not they pass.
+func (r *rig) charge(limiter string, req core.Request, n int) {
+	for range n {
+		if permit, err := r.Parts.Rules[0].Limiter(limiter).Acquire(r.t.Context(), req); err == nil {
+			permit.Release()
+		}
+	}
 }
 
 func (r *rig) post(endpoint, body string, want ...string) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/breaker"
 	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/internal/match"
 	"github.com/sluice/sluice/ops"
 	"github.com/sluice/sluice/ops/rules"
 )
@@ -65,18 +66,45 @@ func New(parts ops.Parts) (*Roster, error) {
 	return r, nil
 }
 
-// Limiters lists the limiters as they are now. Those made in Go have no Key, and come first so that
-// no reload can take their names.
-func (r *Roster) Limiters() []Named[rules.Rule] {
-	all, keys := slices.Clone(r.limiters), map[*core.Limiter]string{}
-	for _, file := range r.Files {
-		for _, rule := range file.Part.Rules() {
-			all, keys[rule.Limiter] = append(all, rule.Limiter), rule.Key
+// A Limiter is a limiter and what its rules file says about it.
+type Limiter struct {
+	Limiter *core.Limiter
+	// HasNamesake reports that another limiter has the same name, so that their events cannot be told apart.
+	HasNamesake bool
+
+	// The rest is empty for a limiter made in Go. KeyedBy is the file's word for what a request counts against,
+	// such as "ip".
+	KeyedBy    string
+	IPv6Prefix int
+	// Rules are those that charge the limiter: its own, and any that share it.
+	Rules []*match.Rule
+}
+
+// Limiters lists the limiters as they are now. Those made in Go come first, so that no reload can take
+// their names.
+func (r *Roster) Limiters() []Named[Limiter] {
+	all, inFiles := slices.Clone(r.limiters), map[*core.Limiter]Limiter{}
+	for _, set := range r.Files {
+		file := set.Part.Live().Pin()
+		set.Part.Live().Unpin()
+		charging := map[*core.Limiter][]*match.Rule{}
+		for _, rule := range file.Rules {
+			charging[rule.Limiter] = append(charging[rule.Limiter], rule)
+		}
+		for _, rule := range set.Part.Rules() {
+			all = append(all, rule.Limiter)
+			inFiles[rule.Limiter] = Limiter{KeyedBy: rule.Key, IPv6Prefix: file.IPv6Prefix, Rules: charging[rule.Limiter]}
 		}
 	}
-	var list []Named[rules.Rule]
-	for _, l := range name(all, (*core.Limiter).Name) {
-		list = append(list, Named[rules.Rule]{l.Name, rules.Rule{Limiter: l.Part, Key: keys[l.Part]}})
+	var list []Named[Limiter]
+	limiters, withName := name(all, (*core.Limiter).Name), map[string]int{}
+	for _, named := range limiters {
+		withName[named.Part.Name()]++
+	}
+	for _, named := range limiters {
+		l := inFiles[named.Part]
+		l.Limiter, l.HasNamesake = named.Part, withName[named.Part.Name()] > 1
+		list = append(list, Named[Limiter]{named.Name, l})
 	}
 	return list
 }
