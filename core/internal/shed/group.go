@@ -84,6 +84,9 @@ func (g *group) record(a answer, now time.Duration) bool {
 // endRound moves the limit by what the round found, and starts the next.
 func (g *group) endRound(now time.Duration) {
 	result, before := g.round.result(now), g.search.limit
+	if g.pressure.waiting == 0 { // the limit holds nobody back, so any excess of arrivals was chance
+		result.demand = min(result.demand, 1)
+	}
 	g.slowed = g.search.phase == holding && min(result.stretch, g.search.base.stretch) > lateFactor*lateFactor
 	g.search.step(result, g.members.len)
 	skip := 0
