@@ -131,6 +131,15 @@ func (p *Permit) Fail() {
 	}
 }
 
+// Decline tells a [Shedder] that the request was turned down as invalid, as with a status from 400 to 499.
+// If that was quick it is not timed, so that such requests cannot hide an overload. Call it before Release.
+// It does nothing to a Limiter's permit.
+func (p *Permit) Decline() {
+	if p.slot != nil {
+		p.slot.Decline()
+	}
+}
+
 // Pause tells a [Shedder] that the work is waiting for its client, as for a slow upload, and so is no
 // burden and no sign of overload. If the wait is more than brief, the permit counts only against
 // ShedderConfig.Max until Resume.

@@ -169,6 +169,31 @@ func TestWorkThatPausesAgainAndAgainHoldsNoSlots(t *testing.T) {
 	})
 }
 
+func TestAClientThatHangsUpEarlyGetsNoHealthyRouteLimited(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, slow := core.MustNewShedder(core.ShedderConfig{}), func() { time.Sleep(300 * time.Millisecond) }
+		offer(s, core.Work{}, 5*time.Second, slow)
+		var hasty sync.WaitGroup
+		hasty.Go(func() {
+			for range 20_000 {
+				hasty.Go(func() {
+					ctx, cancel := context.WithTimeout(t.Context(), 120*time.Millisecond)
+					defer cancel()
+					permit, _ := s.AcquireFor(ctx, core.Work{Key: "hasty"})
+					<-ctx.Done()
+					permit.Fail()
+					permit.Release()
+				})
+				time.Sleep(time.Second / 2000)
+			}
+		})
+		if served := offer(s, core.Work{}, 9*time.Second, slow); served != 1 || s.Stats().Limit != 0 {
+			t.Errorf("%.3f were served; stats are %+v", served, s.Stats())
+		}
+		hasty.Wait()
+	})
+}
+
 func TestAFreeSlotGoesToTheKeyWithTheFewestInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := core.MustNewShedder(core.ShedderConfig{Max: 3})

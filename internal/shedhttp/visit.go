@@ -24,6 +24,7 @@ type Visit struct {
 	download  *clientWait // nil until a write may reach the network
 	written   int32       // bytes of the response, counted up to respond.Unbuffered
 	succeeded bool        // false until the handler has returned
+	declined  bool        // it was answered with an error
 }
 
 // sparePermits keeps a Permit, which is larger than all the rest of a Visit, off each request's allocations.
@@ -47,9 +48,7 @@ func (v *Visit) Writer(w http.ResponseWriter) *respond.Writer {
 // the response's status, and err what the handler left to an error handler. Of errors that name no status
 // only a timeout is a failure: the error handler may well make a 404 of any other.
 func (v *Visit) Returned(status int, err error) {
-	if status == http.StatusTooManyRequests { // a limiter behind the Shedder has answered, and not the handler
-		v.Detach()
-	}
+	v.declined = status >= http.StatusBadRequest || err != nil
 	v.succeeded = status < http.StatusInternalServerError && (err == nil || !isTimeout(err))
 }
 
@@ -63,8 +62,12 @@ func isTimeout(err error) bool {
 func (v *Visit) End() {
 	failed := !v.succeeded || !v.writer.Written && v.request.Context().Err() != nil
 	v.mu.Lock()
-	if failed && v.permit != nil {
+	switch {
+	case v.permit == nil:
+	case failed:
 		v.permit.Fail()
+	case v.declined:
+		v.permit.Decline()
 	}
 	v.release()
 	v.mu.Unlock()

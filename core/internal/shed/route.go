@@ -45,7 +45,7 @@ type route struct {
 	arrivedAt time.Duration
 	weight    float64       // of one request in the two figures below: the more, the rarer requests are
 	late      float64       // the recent share of requests that ran late
-	recent    time.Duration // their recent mean latency
+	recent    time.Duration // the recent mean latency of those that were not lost
 	onTimeAt  time.Duration // the start of the latest request that ended on time
 
 	membership
@@ -127,26 +127,41 @@ func (r *route) advance(now time.Duration) {
 	r.updated = now
 }
 
-// end stops timing a request that has ended, and learns from it. A quick failure, such as an open
-// circuit's, says nothing of what the route waits for, so telling is false and there is no answer.
+// end stops timing a request that has ended, and learns from it.
+//
+// Work that failed or was declined before it could have been in a queue says nothing of what the route
+// waits for, so telling is false and there is no answer. Otherwise a client could hide an overload behind
+// invalid requests, or feign one by hanging up.
 func (r *route) end(s *Slot, clientGone bool, now time.Duration) (a answer, telling bool) {
 	r.untime(s, now)
 	latency := now - s.start
 	late := r.normal > 0 && latency > r.lateAfter
-	lost := (s.failed || clientGone) && (late || latency > minPatience)
-	if lost {
+	lost := (s.failed || clientGone) && (late || latency > r.leastPatience(clientGone))
+	switch {
+	case lost:
 		r.pressure.lostAt = now
-	} else if s.failed {
+	case s.failed || s.declined && !late && latency <= minPatience:
+		r.window.busy = max(r.window.busy-latency, 0)
 		return answer{}, false
-	}
-	r.recent += time.Duration(r.weight * float64(latency-r.recent))
-	if !late && !lost {
-		r.onTimeAt = max(r.onTimeAt, s.start)
+	default:
+		r.recent += time.Duration(r.weight * float64(latency-r.recent))
+		if !late {
+			r.onTimeAt = max(r.onTimeAt, s.start)
+		}
 	}
 	if !s.judged {
 		r.judge(late || lost, now)
 	}
 	return answer{s.start, latency, r.normal, s.waited, s.failed, clientGone, lost}, true
+}
+
+// leastPatience returns how long a request must have lasted for its loss to count. A client that hangs up
+// sooner than the route's answers come was not driven to it.
+func (r *route) leastPatience(clientGone bool) time.Duration {
+	if clientGone {
+		return max(minPatience, r.recent)
+	}
+	return minPatience
 }
 
 // judgeInFlight finds the requests that are late already, since in a stall none ends. One whose client
@@ -155,7 +170,7 @@ func (r *route) judgeInFlight(now time.Duration) {
 	for ; r.unjudged != nil; r.unjudged = r.unjudged.next {
 		s := r.unjudged.item
 		age := now - s.start
-		if late := r.normal > 0 && age > r.lateAfter || age > minPatience && s.ctx.Err() != nil; !late {
+		if late := r.normal > 0 && age > r.lateAfter || age > r.leastPatience(true) && s.ctx.Err() != nil; !late {
 			return
 		}
 		r.advance(now)

@@ -18,7 +18,8 @@ type Slot struct {
 	link   link[Slot]    // in its route's flight
 	timed  bool          // it is in that list: so it counts against its group's limit
 	judged bool          // it has been found late
-	failed bool
+
+	failed, declined bool
 
 	paused    bool
 	pausedAt  time.Duration
@@ -27,6 +28,9 @@ type Slot struct {
 
 // Fail notes that the work did not succeed.
 func (s *Slot) Fail() { s.failed = true }
+
+// Decline notes that the request was turned down as invalid.
+func (s *Slot) Decline() { s.declined = true }
 
 // Release frees the slot of a request that has ended, and learns from how it went.
 func (s *Slot) Release() {
@@ -86,7 +90,8 @@ func (g *Gate) free(s *Slot) {
 		s.client.inFlight--
 		g.queue.forgetIfIdle(s.client)
 	}
-	s.ctx, s.route, s.client, s.waited, s.failed, s.paused, s.pausedFor = nil, nil, nil, 0, false, false, 0
+	s.ctx, s.route, s.client, s.waited, s.paused, s.pausedFor = nil, nil, nil, 0, false, 0
+	s.failed, s.declined = false, false
 	if len(g.spare) < maxSpareSlots {
 		g.spare = append(g.spare, s)
 	}

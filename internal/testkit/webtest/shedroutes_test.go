@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -73,5 +74,27 @@ func TestSlowErrorsOfTheClientAreNoSignOfOverload(t *testing.T) {
 			t.Errorf("the limited routes are %+v", got)
 		}
 		clients.Wait()
+	})
+}
+
+func TestInvalidRequestsDoNotHideAnOverload(t *testing.T) {
+	each(t, func(t *testing.T, k kit) {
+		var queryTime atomic.Int64
+		queryTime.Store(int64(20 * time.Millisecond))
+		query := pooled(&queryTime)
+		app, _ := k.shedding(core.ShedderConfig{}, func(c any, w http.ResponseWriter, r *http.Request) error {
+			if r.Header.Get("Token") == "expired" {
+				return errDenied
+			}
+			return query(c, w, r)
+		})
+		var invalid sync.WaitGroup
+		invalid.Go(func() { offer(app, 200, 22*time.Second, with("Token", "expired").request) })
+		offer(app, 200, 2*time.Second, call{}.request)
+		queryTime.Store(int64(100 * time.Millisecond))
+		if got := offer(app, 200, 20*time.Second, call{}.request); got < 1700 {
+			t.Errorf("%d were answered in time, of 2,000 possible", got)
+		}
+		invalid.Wait()
 	})
 }
