@@ -46,6 +46,13 @@ func (p *pressure) serve(now time.Duration) {
 
 func (p *pressure) refuse(now time.Duration) { p.waitedAt, p.lostAt = now, now }
 
+// lose notes a request that was admitted in vain. Serving those does not count as draining, or serving the
+// oldest, just before their clients give up, would seem to work.
+func (p *pressure) lose(now time.Duration) {
+	p.lostAt = now
+	p.drain += (-1 - p.drain) / minSamples
+}
+
 // abandon notes a client that gave up after waiting so long.
 func (p *pressure) abandon(waited, now time.Duration) {
 	if p.waitedAt = now; waited > minPatience {

@@ -19,6 +19,7 @@ const (
 type round struct {
 	skip           int     // answers to let pass first, since they began under another limit
 	limit          float64 // at its start
+	leftovers      bool    // some answers began under another limit, and so met another queue
 	start, updated time.Duration
 	busy           float64 // seconds in flight, summed over requests
 
@@ -49,6 +50,7 @@ func (r *round) add(a answer, underLimit bool, now time.Duration) bool {
 	if a.lost && underLimit && (!a.clientGone || a.waited < a.latency) {
 		r.lost++
 	}
+	r.leftovers = r.leftovers || !underLimit
 	elapsed := now - r.start
 	if r.ended < minSamples || elapsed < lateSlack {
 		return false
@@ -73,7 +75,7 @@ type result struct {
 func (r *round) result(now time.Duration) result {
 	elapsed := (now - r.start).Seconds()
 	crowd := max(r.busy/elapsed, 1e-3)
-	if crowd < band*r.limit {
+	if crowd < band*r.limit && !r.leftovers {
 		// In a steady crowd the latencies give a second measure of the time that these answers took
 		// (Little's law). It errs where the clock does not, as when answers come in waves, and vice versa.
 		elapsed = (elapsed + r.time/crowd) / 2

@@ -139,7 +139,7 @@ func (r *route) end(s *Slot, clientGone bool, now time.Duration) (a answer, tell
 	lost := (s.failed || clientGone) && (late || latency > r.leastPatience(clientGone))
 	switch {
 	case lost:
-		r.pressure.lostAt = now
+		r.pressure.lose(now)
 	case s.failed || s.declined && !late && latency <= minPatience:
 		r.window.busy = max(r.window.busy-latency, 0)
 		return answer{}, false

@@ -60,8 +60,14 @@ func (s *search) measured() bool { return s.base.crowd > 0 }
 
 // step moves the limit after a round of a group with so many routes.
 func (s *search) step(r result, routes int) {
+	// Where handlers give up with their clients, the crowd stops growing by itself and nobody has to wait.
+	// The losses are then the only sign that the limit is too high.
+	harmful := s.measured() && r.crowd > s.base.crowd && r.lostMoreThan(s.base)
+	if harmful {
+		r.demand = max(r.demand, band)
+	}
 	switch {
-	case r.crowd < heldShare*r.limit: // a limit that was not reached has not been tested
+	case r.crowd < heldShare*r.limit && !harmful: // a limit that was not reached has not been tested
 	case s.phase == growing:
 		s.afterGrowing(r)
 	case s.phase == probing:
