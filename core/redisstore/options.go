@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/sluice/sluice/core/internal/limits"
 )
 
 const (
@@ -22,7 +24,7 @@ type Options struct {
 	Prefix string
 
 	// Timeout is the longest that a call waits for Redis, whatever the client's own timeouts.
-	// The default is 100 ms.
+	// It is at least 1 ms. The default is 100 ms.
 	Timeout time.Duration
 
 	// Lease is how long a semaphore's slots outlive a process that dies holding them. A live process
@@ -56,7 +58,9 @@ func (o Options) validate() error {
 	case len(o.Prefix) > maxPrefixLen || strings.ContainsAny(o.Prefix, "{}"):
 		return fmt.Errorf("Options.Prefix is %q, must be at most %d bytes with no braces", o.Prefix, maxPrefixLen)
 	case o.Timeout < 0 || o.Timeout > maxDuration:
-		return fmt.Errorf("Options.Timeout is %v, must be from 0 to %v", o.Timeout, maxDuration)
+		return fmt.Errorf("Options.Timeout is %v, must be from 1ms to %v", o.Timeout, maxDuration)
+	case o.Timeout < limits.MinDuration:
+		return limits.TooShort("Options.Timeout", o.Timeout)
 	case o.Lease < minLease || o.Lease > maxDuration:
 		return fmt.Errorf("Options.Lease is %v, must be from %v to %v", o.Lease, minLease, maxDuration)
 	case o.Partitions < 1 || o.Partitions > maxPartitions:

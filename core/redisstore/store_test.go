@@ -21,6 +21,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 	for want, opts := range map[string]redisstore.Options{
 		`Options.Prefix is "{a}"`:    {Prefix: "{a}"},
 		"Options.Timeout is -1s":     {Timeout: -time.Second},
+		"write 5*time.Second":        {Timeout: 5},
 		"Options.Lease is 1ms":       {Lease: time.Millisecond},
 		"Options.Partitions is 5000": {Partitions: 5000},
 		"Options.MaxPending is -1":   {MaxPending: -1},
