@@ -98,13 +98,15 @@ func (r Revision) Acquire(ctx context.Context, req *Request, p *Permit) (err err
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	// The key is hashed first, so that the processor can overlap that with the search for a request's policy.
+	p.key, p.cost = l.table.Key(req.Key), int64(max(req.Cost, 1))
 	var plan *plan
 	if len(req.Policy) == 0 { // planFor, which is too large to be inlined
 		plan = r.plans.find(req.Plan)
 	} else if plan, err = r.plans.requestedPlan(req.Policy); err != nil {
+		*p = Permit{}
 		return err
 	}
-	p.key, p.cost = l.table.Key(req.Key), int64(max(req.Cost, 1))
 
 	var admitted bool
 	switch {

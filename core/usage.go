@@ -44,9 +44,9 @@ func (d *decision) usage(i int) (u Usage) {
 // is large enough for copies to show in a request's time.
 func (d *decision) readUsage(u *Usage, i int) {
 	limit, result := d.set.Limits[i], &d.results()[i]
-	remaining, refillAfter := limit.Remaining(result)
+	used, remaining, refillAfter := limit.Usage(result)
 	u.Name, u.Limit.params = limit.Name, limit.Params
-	u.Used, u.Remaining = clampInt(limit.UsedGiven(result, remaining)), clampInt(remaining)
+	u.Used, u.Remaining = clampInt(used), clampInt(remaining)
 	u.Exceeded, u.Local = result.Wait > 0, d.isLocal()
 	u.ResetAfter, u.RefillAfter = time.Duration(result.ResetAfter), time.Duration(refillAfter)
 	if u.Wait, u.BannedFor = time.Duration(result.Wait), 0; result.Wait == limits.Never {

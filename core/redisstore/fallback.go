@@ -246,7 +246,7 @@ func (a *account) overdrawn(call *store.Call, shift clockShift) bool {
 	now := call.At + int64(shift)
 	for i, lim := range call.Set.Limits {
 		result := &call.Results[i]
-		remaining, _ := lim.Remaining(result)
+		_, remaining, _ := lim.Usage(result)
 		if lim.Shadow || remaining >= a.unreported(lim, now).Cost && (!lim.HoldsSlots() || a.held(lim) < lim.N) {
 			continue
 		}

@@ -23,16 +23,17 @@ func (c *Compiled) FillResult(r *Result, st *State, now int64) {
 
 func (r *Result) backlog() Span { return Span{r.ResetAfter, r.Count} }
 
-// Remaining returns the cost that would still be admitted, and how long until that grows.
-func (c *Compiled) Remaining(r *Result) (remaining, growsAfter int64) {
+// Usage returns Used, the cost that would still be admitted, and how long until that grows.
+func (c *Compiled) Usage(r *Result) (used, remaining, growsAfter int64) {
 	if !c.IsBucket() {
-		return max(c.capacity-r.Count, 0), r.RefillAfter
+		return r.Count, max(c.capacity-r.Count, 0), r.RefillAfter
 	}
 	if r.ResetAfter == 0 {
-		return c.capacity, 0
+		return 0, c.capacity, 0
 	}
-	remaining = c.capacity - c.tokensIn(r.backlog())
-	return remaining, c.bucketWait(r.backlog(), remaining+1)
+	used = c.tokensOwed(r.backlog())
+	remaining = max(c.capacity-used, 0)
+	return used, remaining, c.bucketWait(r.backlog(), remaining+1)
 }
 
 // Used returns the cost that counts against the limit. With a debt it is more than the capacity.
@@ -41,14 +42,6 @@ func (c *Compiled) Used(r *Result) int64 {
 		return c.tokensOwed(r.backlog())
 	}
 	return r.Count
-}
-
-// UsedGiven is Used for a caller that knows what remains, which mostly saves a division.
-func (c *Compiled) UsedGiven(r *Result, remaining int64) int64 {
-	if remaining > 0 {
-		return c.capacity - remaining
-	}
-	return c.Used(r)
 }
 
 // QueueWait returns the least time that the limit needs to admit a queue of requests whose costs add

@@ -100,14 +100,6 @@ func (c *Compiled) TakeTokens(r *Result, until, count, now, cost int64) {
 	r.ResetAfter, r.Count = backlog.Ns, backlog.RoundedUp
 }
 
-// tokensIn returns the tokens that a backlog stands for, rounded up, at most the capacity.
-func (c *Compiled) tokensIn(backlog Span) int64 {
-	if c.sub(c.whenEmpty, backlog).Ns == 0 {
-		return c.capacity
-	}
-	return c.tokensOwed(backlog)
-}
-
 // tokensOwed returns the tokens that a backlog stands for, rounded up, a debt included.
 func (c *Compiled) tokensOwed(backlog Span) int64 {
 	hi, lo := backlog.ticks(c.N)
