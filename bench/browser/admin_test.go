@@ -95,6 +95,7 @@ func TestOnCallForcesCircuits(t *testing.T) {
 	}
 	p := open(t, s.url)
 	p.expect("#now", "1 circuit is open", failing, "The next probe is in", "1 rules file is broken", `unknown field "limt"`)
+	p.review("open")
 
 	p.press(".circuit", "Force closed")
 	if p.expect("#notice", "Forced "+failing+" closed on partners."); s.fused(failing) {

@@ -121,6 +121,8 @@ func (p tab) review(name string) {
 		p.resize(width)
 		p.check(`[...document.querySelectorAll("body *")].every(e => e.getBoundingClientRect().right <= innerWidth)`,
 			fmt.Sprintf("%s: something is off a screen of %d pixels", name, width))
+		p.check(`[...document.querySelectorAll(".card, .item")].every(e => e.scrollWidth <= e.clientWidth)`,
+			fmt.Sprintf("%s: something sticks out of its box at %d pixels", name, width))
 		if *screenshots != "" {
 			p.MustScreenshotFullPage(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)))
 		}

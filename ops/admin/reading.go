@@ -118,6 +118,14 @@ func (l limitReading) Percent() float64 {
 	return min(100, 100*float64(l.Used)/float64(max(l.Limit.Capacity(), 1)))
 }
 
+// Tone is the outcome's colour, or a warning's if the limit passes but is nearly used up.
+func (l limitReading) Tone() tone {
+	if l.Outcome == passes && l.Percent() >= 90 {
+		return warn
+	}
+	return l.Outcome.Tone()
+}
+
 // wait orders the limits that refuse by how long they will.
 func (l limitReading) wait() time.Duration {
 	switch {
@@ -162,6 +170,9 @@ func (r reading) possible() outcome {
 	return worst.Outcome
 }
 
+// refusedNow reports whether the key was refused in the last few seconds, however it stands at this instant.
+func (r reading) refusedNow() bool { return r.Last != nil && r.Last.Now && !r.Last.Shadow }
+
 func (r reading) anyLimit(test func(limitReading) bool) bool {
 	return slices.ContainsFunc(r.Plans, func(p planReading) bool { return slices.ContainsFunc(p.Limits, test) })
 }
@@ -190,6 +201,8 @@ func (r reading) Badge() badge {
 		return badge{warn, "unknown"}
 	case r.Banned() && r.certain() == refused:
 		return badge{bad, "banned"}
+	case r.certain() != refused && r.refusedNow():
+		return badge{warn, "refused off and on"}
 	case r.certain() != r.possible():
 		return badge{warn, "depends on its plan"}
 	case r.Incomplete && r.certain() != refused:

@@ -71,7 +71,7 @@ func (h *handler) searchLimiter(ctx context.Context, a *answer, name string, l r
 	}
 	if isBlocked(l.Limiter) {
 		r := h.read(ctx, name, l, cmp.Or(keys...), named)
-		if slices.ContainsFunc(r.Rules, func(rule ruleStatus) bool { return rule.Scope == "" }) || r.Last != nil && r.Last.Now {
+		if slices.ContainsFunc(r.Rules, func(rule ruleStatus) bool { return rule.Scope == "" }) || r.refusedNow() {
 			a.Readings = append(a.Readings, r)
 		} else {
 			a.Blocked = append(a.Blocked, r)

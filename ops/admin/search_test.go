@@ -119,7 +119,7 @@ func TestVerdicts(t *testing.T) {
 		{"ban", "limit: 1/s ban 1h", 2, time.Minute, []string{"Banned by api", "passes in 59m", "Lift ban"}},
 		{"blocked", "limit: blocked", 1, 0, []string{"Refused by api", "Waiting will not help", "!Reset"}},
 		{"blocked elsewhere", "limit: blocked, match: {routes: /old/*}", 0, 0, []string{"api blocked On /old/*", "!Refused by", "!Reset"}},
-		{"off and on", "limit: 1/s", 2, 2 * time.Second, []string{"Refused off and on by api", "2s ago"}},
+		{"off and on", "limit: 1/s", 2, 2 * time.Second, []string{"Refused off and on by api", "2s ago", "!api passes"}},
 		{"queue", "limit: 1/min queue 5", 1, 0, []string{"must queue", "!Refused by"}},
 		{"cost", "limit: 10/hour, cost: 4", 7, 0, []string{"Refused by api", "7 of 10 used"}},
 		{"shares", "limit: 10/hour}, {name: bulk, shares: api, cost: 5, match: {routes: /bulk}", 7, 0, []string{"Costly requests are refused", "Shared by bulk"}},

@@ -17,7 +17,7 @@ func (a *answer) Verdict() verdict {
 	if list := a.where(func(r reading) bool { return r.certain() == refused }); list != nil {
 		return a.refusal(list)
 	}
-	if list := a.where(func(r reading) bool { return r.Last != nil && r.Last.Now && !r.Last.Shadow }); list != nil {
+	if list := a.where(reading.refusedNow); list != nil {
 		return verdict{warn, "Refused off and on by " + limiterNames(list), "It was last refused " + ago(list[0].Last.Last) + ", though there is room for a request at this instant."}
 	}
 	if len(a.Shed) > 0 && a.Shed[0].Now {
