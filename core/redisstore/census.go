@@ -57,7 +57,6 @@ func (f *fleetSize) observe(processes int64, now time.Duration) {
 type census struct {
 	store     *Store
 	partition partition
-	holder    string // "<Options.Partitions>x<the Store's id>", so that a process set up otherwise is noticed
 
 	mu       sync.Mutex
 	timer    *time.Timer // nil while a count is under way
@@ -165,12 +164,13 @@ func (c *census) leave() {
 
 // leaseBatch returns a batch that holds so many slots for each limiter.
 func (c *census) leaseBatch(backends []*backend, slots int64) *batch {
-	o := &op{
-		verb: settle, set: censusSet, holder: c.holder, marks: marks("").with(slots),
-		lease: max(minCensusLease, renewalsPerLease*slowestInterval(backends)),
-	}
+	lease := max(minCensusLease, renewalsPerLease*slowestInterval(backends))
 	var runs []*run
 	for _, b := range backends {
+		// Each limiter has a copy of its own, so two of one name in a process count as two processes. The
+		// holder begins with Options.Partitions, so that a process set up otherwise is noticed.
+		holder := strconv.Itoa(c.store.opts.Partitions) + "x" + b.holder
+		o := &op{verb: settle, set: censusSet, holder: holder, marks: marks("").with(slots), lease: lease}
 		runs = append(runs, loneRun(o, &c.partition, "processes:"+b.Name))
 	}
 	return new(batch).load(runs, false)

@@ -107,7 +107,9 @@ func (reply *reply) outcomes(r *run, outcomes []outcome) []outcome {
 // refreshCopy keeps what the reply shows of the key, plus what Redis has yet to hear from this process.
 func (b *backend) refreshCopy(stripe *accountStripe, key memory.Key, o *op, reply *reply, outcomes []outcome, shift clockShift) {
 	a, now := stripe.byKey[key], reply.now+int64(shift)
-	b.copy.noteWrite(key, reply, now, lastTill(reply.value, reply.now)+int64(shift))
+	// Others may still owe for what they admitted on their shares, so the first to repay is not the only writer.
+	othersMayOwe := o.verb == repay && b.fleet.size() > 1 && !b.copy.onlyWriter(key, now)
+	b.copy.noteWrite(key, reply, othersMayOwe, now, lastTill(reply.value, reply.now)+int64(shift))
 	for i := range outcomes {
 		switch lim := outcomes[i].limit; {
 		case lim.IsRate() || lim.IsBan():

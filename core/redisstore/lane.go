@@ -295,9 +295,10 @@ func (ln *lane) land(b *batch, replies []reply) {
 	ln.landed, ln.blocked = ln.landed+1, 0
 }
 
-// busy reports whether the lane is working and has something left to tell Redis.
+// busy reports whether the lane has something left to tell Redis. Accounts count even while the lane is
+// down, since Redis may be back already, and the probes about to show it.
 func (ln *lane) busy() bool {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
-	return ln.outage == nil && (len(ln.inFlight) > 0 || ln.due.count.Load() > 0)
+	return ln.due.count.Load() > 0 || ln.outage == nil && len(ln.inFlight) > 0
 }

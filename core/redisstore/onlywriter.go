@@ -50,7 +50,7 @@ func (w writes) pack() memory.Note {
 
 // noteWrite adds a reply to what is known of the key's writers. usageEnds is when the value's last
 // section ends.
-func (c *localCopy) noteWrite(key memory.Key, r *reply, now, usageEnds int64) {
+func (c *localCopy) noteWrite(key memory.Key, r *reply, othersMayOwe bool, now, usageEnds int64) {
 	before, after := hashValue(r.before), hashValue(r.value)
 	c.editNote(key, writersNote, func(n memory.Note) memory.Note {
 		w := unpackWrites(n)
@@ -59,6 +59,9 @@ func (c *localCopy) noteWrite(key memory.Key, r *reply, now, usageEnds int64) {
 			before = w.latest
 		case r.before == "" && (w.allOwn() || w.usageEnds <= now): // a new value, not a late reply about this one
 			w.sum = 0
+		}
+		if othersMayOwe {
+			w.sum++ // spoils the sum, as their writes will
 		}
 		w.sum = (w.sum + after - before) & hashMask
 		if w.sum == after || !w.allOwn() && !r.outdated {

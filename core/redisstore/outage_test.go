@@ -131,3 +131,52 @@ func TestScriptFlushAndRestartAreNoOutage(t *testing.T) {
 	equal(t, "remaining", r.remaining(key), 7)
 	r.reported()
 }
+
+// noMemory makes the server refuse every write, or stop doing so.
+func noMemory(t *testing.T, server *redistest.Server, full bool) {
+	t.Helper()
+	must(t, server.Admin.ConfigSet(t.Context(), "maxmemory", map[bool]string{true: "1", false: "0"}[full]).Err())
+}
+
+func TestCloseJustAfterAnOutageLosesNoUsage(t *testing.T) {
+	t.Parallel()
+	server, quota := redistest.Must(t, redistest.Start), core.FixedWindow(100, time.Hour)
+	r := join(t, dial(server.Addr), patient, quota)
+	must(t, r.try(key))
+	noMemory(t, server, true)
+	r.noticesOutage()
+	equal(t, "admitted in the outage", r.burst(key, 49), 49)
+	noMemory(t, server, false)
+	must(t, r.store.Close())
+	equal(t, "remaining", join(t, dial(server.Addr), patient, quota).remaining(key), 50)
+}
+
+func TestLimitersOfOneNameOnOneStoreShareTheLimitInAnOutage(t *testing.T) {
+	t.Parallel()
+	server, policy := redistest.Must(t, redistest.Start), core.Policy{core.FixedWindow(100, time.Hour)}
+	r := join(t, dial(server.Addr), patient, policy...)
+	twin := core.MustNew(core.Config{Name: r.Name(), Policy: policy, Store: r.store})
+	r.knowsOf(2)
+	noMemory(t, server, true)
+	r.noticesOutage()
+	equal(t, "admitted by one of the two", r.burst(key, 100), 50)
+	equal(t, "the other admits too", twin.Allow(t.Context(), key), true)
+}
+
+func TestTheFirstToRepayDoesNotTakeAKeyForItsOwn(t *testing.T) {
+	t.Parallel()
+	server, quota := redistest.Must(t, redistest.Start), core.FixedWindow(100, time.Hour)
+	r := join(t, dial(server.Addr), patient, quota)
+	other := join(t, dial(server.Addr), patient, quota)
+	r.knowsOf(2)
+	noMemory(t, server, true)
+	r.noticesOutage()
+	equal(t, "admitted in the first outage", r.burst(key, 10), 10)
+	noMemory(t, server, false)
+	other.comesTo(key, 90)
+	eventually(t, "the outage to end", func() bool { return !r.Stats().StoreDown })
+
+	noMemory(t, server, true)
+	r.noticesOutage()
+	equal(t, "admitted in the second, of the 90 that remain", r.burst(key, 100), 45)
+}

@@ -45,7 +45,7 @@ func (s *Store) read(done []*evaluation) (replies []reply, err error) {
 // withAdvice adds to an ACL's refusal what is needed, since not every Redis says what it refused.
 func withAdvice(err error) error {
 	if text := err.Error(); strings.Contains(text, "NOPERM") || strings.Contains(text, "ACL") || strings.Contains(text, "user executing the script") {
-		return fmt.Errorf("%w (the ACL must allow EVALSHA, EVAL, TIME, MGET and SETEX, on the keys under Options.Prefix)", err)
+		return fmt.Errorf("%w (the ACL must allow EVALSHA, EVAL, TIME, MGET and SETEX, on the keys under Options.Prefix, and SELECT if the client sets DB)", err)
 	}
 	return err
 }

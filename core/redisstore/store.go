@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -63,7 +62,7 @@ func New(client redis.UniversalClient, opts Options) *Store {
 	s.stopped, s.stop = context.WithCancel(context.Background())
 	s.health.store = s
 	s.census = census{
-		store: s, partition: newPartition(opts.Prefix, censusTag), holder: strconv.Itoa(opts.Partitions) + "x" + s.id,
+		store: s, partition: newPartition(opts.Prefix, censusTag),
 		warned: map[string]bool{},
 	}
 	single, oneAddress := client.(*redis.Client)

@@ -114,6 +114,7 @@ func Run(seed uint64, upstream Upstream, callers Callers, wrap func(http.RoundTr
 	}
 	cancel()
 	running.Wait()
+	time.Sleep(time.Minute) // a breaker may keep a call going after its caller has left
 	return tally(calls)
 }
 

@@ -110,15 +110,15 @@ func Harsh() []Scenario {
 	even := Route{Group: "db", Share: 1, Pool: 1, Time: 40 * ms, UpTo: 40 * ms}
 	hasty := Route{Group: "hasty", Share: 1, Pool: 1, Time: 40 * ms, Patience: 150 * ms}
 	return []Scenario{
-		onePool(50, 20*ms, 0.3).slowed(40).goal("database 40 times slower", 0.4, 0),
-		onePool(50, 50*ms, 0.5).troubledBy(Trouble{PoolSize: 5}).goal("the pool shrinks tenfold", 0.88, 0),
+		onePool(50, 20*ms, 0.3).slowed(40).goal("database 40 times slower", 0.5, 0),
+		onePool(50, 50*ms, 0.5).troubledBy(Trouble{PoolSize: 5}).goal("the pool shrinks tenfold", 0.9, 0),
 		onePool(10, 100*ms, 0.5).loaded(10).goal("spike to tenfold", 0.88, 0),
 		shared(20, 0.7, even).slowed(5).goal("slow database, exact times", 0.9, 0),
 		shared(20, 0.7, Route{Group: "db", Share: 1, Pool: 1, Time: 40 * ms}, hasty).slowed(5).goal("slow database, half hang up", 0.45, 0),
 		onePool(20, 100*ms, 3).cold().goal("starts overloaded", 0.9, 0),
-		onePool(10, 20*ms, 0.4).slowed(10).cold().goal("starts with a slow database", 0.8, 0),
+		onePool(10, 20*ms, 0.4).slowed(10).cold().goal("starts with a slow database", 0.85, 0),
 		onePool(10, 20*ms, 0.5).cold().troubledBy(Trouble{Stall: 20 * second}).goal("starts during a stall of 20 s", 0.62, 0),
-		onePool(100, 200*ms, 0.7).loaded(1.05).goal("5% over capacity", 0.9, 0),
+		onePool(100, 200*ms, 0.7).loaded(1.05).goal("5% over capacity", 0.93, 0),
 	}
 }
 
