@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"net/http"
 	"sync"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/sluice/sluice/core"
+	"github.com/sluice/sluice/ops/admin"
 )
 
 // A customer is one row of the table. Its numbers are its limits, from its next request on.
@@ -52,6 +54,16 @@ func (t *customers) update(matches func(customer) bool, change func(*customer)) 
 
 func (t *customers) find(matches func(customer) bool) (customer, bool) {
 	return t.update(matches, func(*customer) {})
+}
+
+// terms tells the admin page which policy a customer has with a limiter.
+func (t *customers) terms(_ context.Context, limiter, name string) (admin.Terms, error) {
+	row, found := t.find(named(name))
+	if !found {
+		return admin.Terms{}, nil
+	}
+	policies := map[string]core.Policy{"requests": row.requests(), "tokens": row.tokens()}
+	return admin.Terms{Policy: policies[limiter]}, nil
 }
 
 func named(name string) func(customer) bool {

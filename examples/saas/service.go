@@ -61,7 +61,7 @@ func newService(ctx context.Context, cfg config) (*service, error) {
 	free := customer{billingDay: 17, requestsPerMinute: 5, tokensPerMonth: 100}
 	table, logins := newCustomers(), limiter("login", loginPolicy)
 	bill := &billing{table, limiter("requests", free.requests()), limiter("tokens", free.tokens())}
-	shedder := core.MustNewShedder(core.ShedderConfig{Name: "api"})
+	shedder := core.MustNewShedder(core.ShedderConfig{Name: "api", Observe: refusals.Observe})
 	transport, err := breaker.NewTransport(nil, breaker.Config{Timeout: time.Second})
 	if err != nil {
 		return nil, err
@@ -93,6 +93,7 @@ func newService(ctx context.Context, cfg config) (*service, error) {
 		Parts:     parts,
 		Authorize: admin.BasicAuth("ops", cfg.adminPassword),
 		Refusals:  refusals,
+		Terms:     table.terms,
 	}))
 	return &service{api, mux}, nil
 }
