@@ -7,7 +7,7 @@ import (
 )
 
 // Key returns the Request.Key under which middleware charges a key, for a Limiter's Peek, Adjust and Reset.
-// Give it what a Rule's Key returns, or each part of a Join. It returns "" if a part is empty,
+// Give it what a Rule's Key returns, or each part of a Join of several. It returns "" if a part is empty,
 // since such a request counts by its address.
 //
 // A rule that counts by address alone needs no Key: it charges what IP returns, as it is.

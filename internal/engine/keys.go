@@ -82,11 +82,6 @@ func Join[C any](parts []func(C) string) func(C) string {
 	if len(parts) == 0 || slices.ContainsFunc(parts, func(part func(C) string) bool { return part == nil }) {
 		panic(errors.New("sluice: Join needs at least one part, and none that is nil"))
 	}
-	if only := parts[0]; len(parts) == 1 {
-		// With no separator there is nothing to escape. The wrapper hides an IP from isAddressFunc, so that
-		// every Join is charged under the key that sluice.Key gives for its parts.
-		return func(c C) string { return only(c) }
-	}
 	parts = slices.Clone(parts)
 	return func(c C) string {
 		texts := make([]string, 0, 4)

@@ -120,19 +120,14 @@ func TestALockoutFromAFile(t *testing.T) {
 func TestKeyIsWhatMiddlewareCharges(t *testing.T) {
 	each(t, func(t *testing.T, k kit) {
 		for _, text := range []string{"ann", "10.0.0.1", `\a|b`, "@", "2001:db8::/64"} {
-			for _, c := range []struct {
-				key     string
-				keyFunc keyFunc
-			}{
-				{sluice.Key(text), k.Header("A")},
-				{sluice.Key(text), k.Join(k.Header("A"))},
-				{sluice.Key("192.0.2.1"), k.Join(k.IP())},
-				{sluice.Key("192.0.2.1", text), k.Join(k.IP(), k.Header("A"))},
+			for key, keyFunc := range map[string]keyFunc{
+				sluice.Key(text):              k.Header("A"),
+				sluice.Key("192.0.2.1", text): k.Join(k.IP(), k.Header("A")),
 			} {
 				l := limiter(core.PerHour(1))
-				app := k.serve(rule{Limiter: l, Key: c.keyFunc})
+				app := k.serve(rule{Limiter: l, Key: keyFunc})
 				expect(t, app, with("A", text), 200, 429)
-				if err := l.Reset(t.Context(), core.Request{Key: c.key}); err != nil {
+				if err := l.Reset(t.Context(), core.Request{Key: key}); err != nil {
 					t.Fatal(err)
 				}
 				expect(t, app, with("A", text), 200)
