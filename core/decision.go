@@ -32,7 +32,7 @@ func (d *decision) results() []limits.Result {
 	return d.inline[:len(d.set.Limits)]
 }
 
-// newCall makes the decision one about the set, with its results in a Call.
+// newCall points the decision at set, and allocates the store.Call that will hold its results.
 func (d *decision) newCall(key string, set *limits.Set, waitBudget int64) *store.Call {
 	d.set, d.call = set, &store.Call{
 		Key: key, KeyHash: uint64(d.key), Set: set, Cost: d.cost, WaitBudget: waitBudget,

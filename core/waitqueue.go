@@ -102,8 +102,8 @@ func (qs *waitQueues) leave(w *waiter) {
 	}
 }
 
-// refundQueue returns the key of the queue in which a key's callers wait for refunds (provisional.go).
-// It is on the key's own stripe.
+// refundQueue returns the key of a second queue for key. Its callers wait for requests in flight to settle,
+// since those may be refunded (provisional.go). Both queues are under one lock.
 func refundQueue(key memory.Key) memory.Key { return key ^ 1<<63 }
 
 // wake wakes the first waiter of the key's queue and of its refund queue.

@@ -26,7 +26,7 @@ type limitText struct {
 	next atomic.Pointer[limitText] // see renamed
 }
 
-// A quota is the parameters q and w. The window is 0 for a limit that has no period.
+// A quota is a RateLimit-Policy header's q (units) and w (seconds). The window is 0 for a limit that has no period.
 type quota struct{ units, window int64 }
 
 // shownName keeps limits of one name apart: "ip", "ip#2", "ip#3".
@@ -121,9 +121,9 @@ func (rep *Reporter) namedText(u *core.Usage) *limitText {
 	return text
 }
 
-// quotaOf states a limit as the draft needs it: a quota per window of whole seconds. The quota is at
-// least the burst, so that what remains never exceeds it: "10/s burst 25" is 30 per 3 seconds. The window
-// is 0 for a limit that has no period.
+// quotaOf states a limit as the IETF's RateLimit header draft needs it: a quota per window of whole seconds.
+// The quota is at least the burst, so that what remains never exceeds it: "10/s burst 25" is 30 per 3 seconds.
+// The window is 0 for a limit that has no period.
 func quotaOf(l *core.Limit) (quota, window int64) {
 	n, per := int64(l.N()), int64(l.Period())
 	if per == 0 {

@@ -84,8 +84,9 @@ func (c *Compiled) bucketWait(backlog Span, cost int64) int64 {
 	return c.sub(c.add(backlog, c.TimeFor(cost)), c.whenEmpty).Ns
 }
 
-// TakeTokens is Wait, Charge and FillResult in one step, for a token bucket whose State has this Until
-// and Count. It stores nothing: the new backlog is in r's ResetAfter and Count.
+// TakeTokens decides one request against a token bucket, given its State's Until and Count, and fills r.
+// It is the fast form of Wait, Charge and FillResult. It stores nothing: the caller saves the new backlog,
+// which is in r's ResetAfter and Count.
 func (c *Compiled) TakeTokens(r *Result, until, count, now, cost int64) {
 	var backlog Span
 	if until > now {

@@ -7,12 +7,13 @@ import "github.com/sluice/sluice/core/internal/limits"
 //
 // When a key moves to a smaller bucket, its usage is capped at that bucket's size. If the excess were
 // forgotten, one request under a small plan would refill a large one. So the state from before the cap
-// is saved as an entry of its own, under the old limit's Uncapped, and restored if the key returns to
-// those numbers:
+// is saved as an entry of its own, under an identity derived from the old limit (Compiled.Uncapped), and
+// restored if the key returns to those numbers:
 //
 //	900 of 1000 used -> small plan: 10 of 10 used, 900 saved -> large plan: 900 of 1000 used
 
-// carryOver converts a state from the limit that it was last used under to another of the same shape.
+// carryOver converts a state from the limit that it was last used under to another that differs only
+// in its numbers.
 func (sh *shard) carryOver(ls *loadedState, to *limits.Compiled) {
 	from, until, count := ls.limit, ls.Until, ls.Count
 	if ls.limit = to; to.CarryOver(&ls.State, from, sh.now) {
@@ -22,7 +23,7 @@ func (sh *shard) carryOver(ls *loadedState, to *limits.Compiled) {
 }
 
 // restoreUncapped looks for a state that was saved for ls's limit before a cap, and puts it in ls if
-// it has used more. Either way, saving ls then expires the saved entry.
+// it has used more. Whether or not it is used, the saved entry expires when ls is next stored.
 func (sh *shard) restoreUncapped(ls *loadedState) {
 	if sh.uncappedUntil <= sh.now || !ls.limit.IsBucket() {
 		return

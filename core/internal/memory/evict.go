@@ -6,7 +6,7 @@ import (
 	"github.com/sluice/sluice/core/internal/limits"
 )
 
-// This file chooses the entry to forget when a shape of limit is at MaxKeys. Usage alone is a poor
+// This file chooses the entry to forget when a limit holds MaxKeys keys. Usage alone is a poor
 // guide: a key that has just arrived has always used least, so it would be forgotten between its calls
 // and never reach its limit; and under a limit of 1, every key has used it all. So an entry also has a
 // standing, and usage decides only among entries of the lowest standing:
