@@ -48,7 +48,7 @@ func TestOutage(t *testing.T) {
 			equal(t, "admitted elsewhere", strict.burst(key, 3), 3)
 			must(t, r.try(key))
 			must(t, r.try("light"))
-			r.knowsOf(2)
+			r.knowsOfTheOther()
 
 			must(t, fault.begin(server))
 			start := time.Now()
@@ -156,7 +156,7 @@ func TestLimitersOfOneNameOnOneStoreShareTheLimitInAnOutage(t *testing.T) {
 	server, policy := redistest.Must(t, redistest.Start), core.Policy{core.FixedWindow(100, time.Hour)}
 	r := join(t, dial(server.Addr), patient, policy...)
 	twin := core.MustNew(core.Config{Name: r.Name(), Policy: policy, Store: r.store})
-	r.knowsOf(2)
+	r.knowsOfTheOther()
 	noMemory(t, server, true)
 	r.noticesOutage()
 	equal(t, "admitted by one of the two", r.burst(key, 100), 50)
@@ -168,7 +168,7 @@ func TestTheFirstToRepayDoesNotTakeAKeyForItsOwn(t *testing.T) {
 	server, quota := redistest.Must(t, redistest.Start), core.FixedWindow(100, time.Hour)
 	r := join(t, dial(server.Addr), patient, quota)
 	other := join(t, dial(server.Addr), patient, quota)
-	r.knowsOf(2)
+	r.knowsOfTheOther()
 	noMemory(t, server, true)
 	r.noticesOutage()
 	equal(t, "admitted in the first outage", r.burst(key, 10), 10)

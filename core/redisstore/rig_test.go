@@ -143,10 +143,10 @@ func (r *replica) noticesOutage() {
 	})
 }
 
-// knowsOf waits until the replica has counted so many processes.
-func (r *replica) knowsOf(processes int) {
+// knowsOfTheOther waits until the replica has counted itself and one more process.
+func (r *replica) knowsOfTheOther() {
 	r.t.Helper()
-	eventually(r.t, "the processes to be counted", func() bool { return r.Stats().Processes == processes })
+	eventually(r.t, "the processes to be counted", func() bool { return r.Stats().Processes == 2 })
 }
 
 // burst makes the calls at once and returns how many are admitted.

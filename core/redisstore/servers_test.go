@@ -48,8 +48,8 @@ func TestBehindAShardingProxy(t *testing.T) {
 		cfg := core.Config{Policy: core.Policy{core.FixedWindow(10, time.Hour)}, FailClosed: true}
 		a, b := joinWith(t, proxy.Client(), patient, cfg), joinWith(t, proxy.Client(), patient, cfg)
 		a.burstOnMany(100, 3, 3)
-		a.knowsOf(2)
-		b.knowsOf(2)
+		a.knowsOfTheOther()
+		b.knowsOfTheOther()
 		a.burstOnMany(100, 3, 3)
 		b.burstOnMany(100, 30, 4)
 		keys, used := 0, 0
