@@ -177,6 +177,21 @@ func TestShedderKeepsItsBooksWhateverCallersDo(t *testing.T) {
 	})
 }
 
+func TestShedderStatsDoNotLimitARouteWhoseLastRequestWasLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := core.MustNewShedder(core.ShedderConfig{})
+		for _, latency := range []time.Duration{time.Millisecond, time.Millisecond, time.Second} {
+			release := occupy(t, s)
+			time.Sleep(latency)
+			release()
+			time.Sleep(time.Minute)
+		}
+		if limited := s.Stats().Limited(); len(limited) > 0 {
+			t.Errorf("after a quiet minute, %+v is limited", limited)
+		}
+	})
+}
+
 func TestShedderIsNotFooledByPermitsThatAreHeldForGood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := core.MustNewShedder(core.ShedderConfig{})

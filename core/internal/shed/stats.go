@@ -3,12 +3,14 @@ package shed
 import "math"
 
 // Totals returns the figures that core.ShedderStats documents. It calls limited, under the lock, for each
-// route that has a limit. It first reviews every route, so that one which has gone quiet is not shown as limited.
+// route that has a limit. It first reviews the routes, so that one which has gone quiet is not shown as limited.
 func (g *Gate) Totals(limited func(route string, limit, inFlight, queued int, refused uint64)) (limit, inFlight, queued int, admitted, refused, abandoned uint64) {
 	g.lock()
 	defer g.mu.Unlock()
 	for _, r := range g.routes.byName {
-		g.review(r)
+		if r.group != nil || r.held > 0 { // an idle route has no use for a limit, however its last requests went
+			g.review(r)
+		}
 	}
 	g.serveQueue()
 	for _, group := range g.groups {
