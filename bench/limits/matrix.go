@@ -127,7 +127,7 @@ func leakyBucket(n int) core.Policy {
 	if n == 1 {
 		return core.Policy{core.LeakyBucket(1, period)}
 	}
-	return core.Policy{core.LeakyBucket(1, time.Microsecond)}
+	return core.Policy{core.LeakyBucket(1000, time.Millisecond)}
 }
 
 // semaphore keeps the permits of a limit of one, so that it goes on refusing.

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// This is the short form of the suite "postgres": its hardest row, with Shed(). Without protection about
-// a third of the possible queries are answered. The start of the trouble weighs more in so short a run,
+// This is the short form of the suite "postgres": its hardest row, with Shed(). Without protection most
+// of the possible queries are lost. The start of the trouble weighs more in so short a run,
 // so the goal is lower than the suite's.
 func TestShedProtectsARealDatabaseAndLeavesTheCacheAlone(t *testing.T) {
 	db, err := startPostgres()

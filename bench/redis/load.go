@@ -75,12 +75,16 @@ func byThroughput(a, b result) int { return cmp.Compare(a.perSecond, b.perSecond
 
 // warmUp uses every key once, which also opens connections and loads scripts.
 func (c contestant) warmUp(keys []string) error {
-	if err := c.expect(true, keys[0]); err != nil { // alone, or NOSCRIPT replies would trip go-zero's breaker
-		return err
-	}
 	const callers = 64
+	// The first keys go one by one, enough to reach every node. A burst of NOSCRIPT replies would trip go-zero's breaker.
+	first := min(callers, len(keys))
+	for _, key := range keys[:first] {
+		if err := c.expect(true, key); err != nil {
+			return err
+		}
+	}
 	return together(callers, func(caller int) error {
-		for i := 1 + caller; i < len(keys); i += callers {
+		for i := first + caller; i < len(keys); i += callers {
 			if err := c.expect(true, keys[i]); err != nil {
 				return err
 			}
