@@ -177,7 +177,7 @@ func TestShedderKeepsItsBooksWhateverCallersDo(t *testing.T) {
 	})
 }
 
-func TestShedderStatsDoNotLimitARouteWhoseLastRequestWasLate(t *testing.T) {
+func TestShedderForgetsALateRequestAfterAQuietMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := core.MustNewShedder(core.ShedderConfig{})
 		for _, latency := range []time.Duration{time.Millisecond, time.Millisecond, time.Second} {
@@ -188,6 +188,10 @@ func TestShedderStatsDoNotLimitARouteWhoseLastRequestWasLate(t *testing.T) {
 		}
 		if limited := s.Stats().Limited(); len(limited) > 0 {
 			t.Errorf("after a quiet minute, %+v is limited", limited)
+		}
+		defer occupy(t, s)()
+		if limited := s.Stats().Limited(); len(limited) > 0 {
+			t.Errorf("with the next request, %+v is limited", limited)
 		}
 	})
 }

@@ -147,8 +147,6 @@ func TestALimitedRouteHasItsOwnSeries(t *testing.T) {
 			permit.Release()
 			time.Sleep(time.Second)
 		}
-		next, _ := shedder.AcquireFor(t.Context(), core.Work{Route: "GET /\xff"}) // the first to meet the limit
-		defer next.Release()
 		expect(t, scrape(), `shedder_route_limit{route="GET /?",shedder="back"} 15`, `shedder_route_refusals_total{route="GET /?",shedder="back"} 0`)
 	})
 }

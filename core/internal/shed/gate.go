@@ -88,6 +88,7 @@ func (g *Gate) Acquire(ctx context.Context, route, key string, rank int) (*Slot,
 // review brings a route up to the present, and moves it into or out of a group if its health has changed.
 func (g *Gate) review(r *route) {
 	r.judgeInFlight(g.now)
+	r.forgetIfQuiet(g.now)
 	if r.group != nil {
 		g.groups.review(r, g.now)
 	} else if r.late > sickShare {

@@ -45,6 +45,7 @@ type route struct {
 	arrivedAt time.Duration
 	weight    float64       // of one request in the two figures below: the more, the rarer requests are
 	late      float64       // the recent share of requests that ran late
+	judgedAt  time.Duration // when a request last counted towards that
 	recent    time.Duration // the recent mean latency of those that were not lost
 	onTimeAt  time.Duration // the start of the latest request that ended on time
 
@@ -182,9 +183,16 @@ func (r *route) judgeInFlight(now time.Duration) {
 	}
 }
 
+// forgetIfQuiet makes a route well again once it has long been idle. Its last requests say nothing of the next.
+func (r *route) forgetIfQuiet(now time.Duration) {
+	if r.flight.len == 0 && now-r.judgedAt > newNormalTime {
+		r.late = 0
+	}
+}
+
 // judge counts one request as late or on time.
 func (r *route) judge(late bool, now time.Duration) {
-	r.late *= 1 - r.weight
+	r.late, r.judgedAt = r.late*(1-r.weight), now
 	if late {
 		r.late += r.weight
 	} else if r.late < 1e-9 {

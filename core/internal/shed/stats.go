@@ -8,9 +8,7 @@ func (g *Gate) Totals(limited func(route string, limit, inFlight, queued int, re
 	g.lock()
 	defer g.mu.Unlock()
 	for _, r := range g.routes.byName {
-		if r.group != nil || r.held > 0 { // an idle route has no use for a limit, however its last requests went
-			g.review(r)
-		}
+		g.review(r)
 	}
 	g.serveQueue()
 	for _, group := range g.groups {
