@@ -37,7 +37,7 @@ var suites = []suite{
 	{"wrk", "throughput on loopback; needs wrk", limits.Wrk},
 	{"breaker", "time added to an outbound call", breaker.Run},
 	{"outages", "a breaker's mistakes on simulated upstreams, in virtual time", breaker.Outages},
-	{"rules", "a rules file of 10 and of 1,000 rules", rules.Run},
+	{"rules", "a rules file of 10 to 10,000 rules; needs redis-server", rules.Run},
 	{"redis", "the Redis store; needs redis-server", redis.Run},
 	{"redis-latency", "a decision's latency with Redis 1 to 20 ms away; needs redis-server", redis.Latency},
 	{"shedder", "the Shedder's Acquire and Release", overload.Speed},

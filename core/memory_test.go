@@ -308,3 +308,15 @@ func TestAlignedWindowsGiveOneQuotaEachOnTheRealClock(t *testing.T) {
 		t.Errorf("only %d calls passed in %d windows", passed, windows)
 	}
 }
+
+func TestALimiterIsSmallUntilItIsUsed(t *testing.T) {
+	limiters, before := make([]*core.Limiter, 2000), heapBytes()
+	for i := range limiters {
+		limiters[i] = limiter(core.PerSecond(1).Queue(1))
+		limiters[i].Stats()
+	}
+	if each := int(heapBytes()-before) / len(limiters); each > 2500 {
+		t.Errorf("each takes %d bytes", each)
+	}
+	runtime.KeepAlive(limiters)
+}

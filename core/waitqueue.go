@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sluice/sluice/core/internal/lazy"
 	"github.com/sluice/sluice/core/internal/limits"
 	"github.com/sluice/sluice/core/internal/memory"
 )
@@ -14,7 +15,11 @@ import (
 
 // waitQueues holds one waitQueue for each key that has waiters. Keys are spread over stripes, each
 // with its own lock, so that one key's waiters do not make every other key take a lock.
-type waitQueues [32]queueStripe
+type waitQueues struct {
+	stripes lazy.Value[[queueStripes]queueStripe]
+}
+
+const queueStripes = 32
 
 type queueStripe struct {
 	waiters atomic.Int32 // in the whole stripe; lets a request skip the lock when nobody waits
@@ -37,7 +42,15 @@ type waiter struct {
 	woken   chan struct{}
 }
 
-func (qs *waitQueues) stripe(key memory.Key) *queueStripe { return &qs[key%memory.Key(len(qs))] }
+func (qs *waitQueues) stripe(key memory.Key) *queueStripe { return &qs.stripes.Get()[key%queueStripes] }
+
+// busyStripe returns the key's stripe, or nil if nobody waits in it.
+func (qs *waitQueues) busyStripe(key memory.Key) *queueStripe {
+	if stripes := qs.stripes.Peek(); stripes != nil && stripes[key%queueStripes].waiters.Load() > 0 {
+		return &stripes[key%queueStripes]
+	}
+	return nil
+}
 
 func (q *waitQueue) first() *waiter { return q.waiters.Front().Value.(*waiter) }
 
@@ -50,8 +63,8 @@ func (w *waiter) wake() {
 
 // firstCost returns the cost of the key's first waiter, or 0 if nobody waits.
 func (qs *waitQueues) firstCost(key memory.Key) int64 {
-	s := qs.stripe(key)
-	if s.waiters.Load() == 0 {
+	s := qs.busyStripe(key)
+	if s == nil {
 		return 0
 	}
 	s.mu.Lock()
@@ -108,8 +121,8 @@ func refundQueue(key memory.Key) memory.Key { return key ^ 1<<63 }
 
 // wake wakes the first waiter of the key's queue and of its refund queue.
 func (qs *waitQueues) wake(key memory.Key) {
-	s := qs.stripe(key)
-	if s.waiters.Load() == 0 {
+	s := qs.busyStripe(key)
+	if s == nil {
 		return
 	}
 	s.mu.Lock()
@@ -123,8 +136,11 @@ func (qs *waitQueues) wake(key memory.Key) {
 
 // wakeAll wakes the first waiter of every key.
 func (qs *waitQueues) wakeAll() {
-	for i := range qs {
-		s := &qs[i]
+	for i := range memory.Key(queueStripes) {
+		s := qs.busyStripe(i)
+		if s == nil {
+			continue
+		}
 		s.mu.Lock()
 		for _, q := range s.byKey {
 			q.first().wake()

@@ -43,22 +43,13 @@ func memory(out io.Writer, entrants []entrant) {
 	const keys = 1_000_000
 	table := measure.NewTable(out, "Memory", "Limiter", "Idle", "Per key, at 1,000,000")
 	for _, e := range entrants {
-		before := heapBytes()
+		before := measure.HeapBytes()
 		decide := e.open(roomFor(keys))()
-		idle := heapBytes()
+		idle := measure.HeapBytes()
 		for i := range keys {
 			decide(ipv4(i))
 		}
-		table.Row(e.name, fmt.Sprintf("%.1f KB", max(idle-before, 0)/1024), fmt.Sprintf("%.0f B", (heapBytes()-idle)/keys))
+		table.Row(e.name, fmt.Sprintf("%.1f KB", max(idle-before, 0)/1024), fmt.Sprintf("%.0f B", (measure.HeapBytes()-idle)/keys))
 		runtime.KeepAlive(decide)
 	}
-}
-
-func heapBytes() float64 {
-	var stats runtime.MemStats
-	for range 3 { // what has a finalizer, or is in a pool, outlives a cycle
-		runtime.GC()
-	}
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
 }

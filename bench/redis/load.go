@@ -147,10 +147,7 @@ func together(callers int, call func(caller int) error) error {
 // cpuTime returns the processor time that the servers say they have used.
 func cpuTime(servers []*redistest.Server) (total time.Duration) {
 	for _, s := range servers {
-		for _, field := range []string{"used_cpu_user", "used_cpu_sys"} {
-			used, _ := time.ParseDuration(s.Info(field) + "s")
-			total += used
-		}
+		total += s.CPUTime()
 	}
 	return total
 }

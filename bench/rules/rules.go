@@ -42,7 +42,7 @@ func request(i int) *http.Request {
 	return r
 }
 
-// Run prints the tables.
+// Run prints the tables. It needs redis-server.
 func Run(out io.Writer) error {
 	dir, err := os.MkdirTemp("", "sluice-rules")
 	if err != nil {
@@ -50,10 +50,7 @@ func Run(out io.Writer) error {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "limits.yaml")
-	if err := growth(out, path); err != nil {
-		return err
-	}
-	return besideGo(out, path)
+	return errors.Join(size(out, path), growth(out, path), besideGo(out, path))
 }
 
 func growth(out io.Writer, path string) error {
@@ -67,7 +64,7 @@ func growth(out io.Writer, path string) error {
 				for i := range n {
 					fmt.Fprintf(&file, "  - {name: r%03d, limit: %s, match: %s}\n", i, generous, way.match(i))
 				}
-				set, err := load(path, file.String())
+				set, err := load(path, file.String(), rules.Options{})
 				if err != nil {
 					return err
 				}
@@ -87,7 +84,7 @@ func growth(out io.Writer, path string) error {
 func besideGo(out io.Writer, path string) error {
 	table := measure.NewTable(out, "A whole request behind one rule, by method and keyed by a header (allocations)",
 		"Framework", "Threads", "In Go", "In a file", "Ratio")
-	set, err := load(path, fmt.Sprintf("  - {name: api, limit: %s, match: {methods: GET}, key: header:%s}", generous, tenantHeader))
+	set, err := load(path, fmt.Sprintf("  - {name: api, limit: %s, match: {methods: GET}, key: header:%s}", generous, tenantHeader), rules.Options{})
 	if err != nil {
 		return err
 	}
@@ -105,11 +102,11 @@ func besideGo(out io.Writer, path string) error {
 	return nil
 }
 
-func load(path, list string) (*rules.Set, error) {
+func load(path, list string, opts rules.Options) (*rules.Set, error) {
 	if err := os.WriteFile(path, []byte("rules:\n"+list), 0o600); err != nil {
 		return nil, err
 	}
-	return rules.Load(path, rules.Options{})
+	return rules.Load(path, opts)
 }
 
 // contestant sends requests for ten rules, spread over a file of n, once it has seen that exactly one

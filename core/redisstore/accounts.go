@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/core/internal/lazy"
 	"github.com/sluice/sluice/core/internal/memory"
 	"github.com/sluice/sluice/core/internal/store"
 )
@@ -12,13 +13,14 @@ import (
 const (
 	renewalsPerLease = 3
 	evictionSample   = 8
+	accountStripes   = 64
 )
 
 // accounts are the accounts of one limiter. A key has one only while this process holds its slots or
 // owes Redis something, so while Redis answers in time, a rate limit has none.
 type accounts struct {
 	backend *backend
-	stripes [64]accountStripe
+	stripes lazy.Value[[accountStripes]accountStripe]
 	count   atomic.Int64
 	evicted atomic.Uint64
 	ticking atomic.Bool // tick is due to run
@@ -34,10 +36,18 @@ type accountStripe struct {
 
 // lock locks the key's stripe, and returns it.
 func (as *accounts) lock(key memory.Key) *accountStripe {
-	s := &as.stripes[key%memory.Key(len(as.stripes))]
+	s := &as.stripes.Get()[key%accountStripes]
 	s.Lock()
 	s.all = as
 	return s
+}
+
+// stripesMade returns how many stripes there are to go through. A limiter has none until its first call.
+func (as *accounts) stripesMade() memory.Key {
+	if as.stripes.Peek() == nil {
+		return 0
+	}
+	return accountStripes
 }
 
 // open returns the key's account, which it adds if need be.
@@ -121,8 +131,8 @@ func (as *accounts) tick() {
 // markAllDue has every account on the lane reported, or with nil on any. It closes those that have expired.
 func (as *accounts) markAllDue(on *lane) {
 	var open []*account
-	for i := range as.stripes {
-		stripe, now := as.lock(memory.Key(i)), as.backend.copy.now()
+	for i := range as.stripesMade() {
+		stripe, now := as.lock(i), as.backend.copy.now()
 		for _, a := range stripe.byKey {
 			if a.prune(now) {
 				stripe.remove(a)
@@ -143,8 +153,8 @@ func (as *accounts) markAllDue(on *lane) {
 
 // owing returns how many accounts have a debt.
 func (as *accounts) owing() (n int) {
-	for i := range as.stripes {
-		stripe, now := as.lock(memory.Key(i)), as.backend.copy.now()
+	for i := range as.stripesMade() {
+		stripe, now := as.lock(i), as.backend.copy.now()
 		for _, a := range stripe.byKey {
 			if a.owesRedis(now) {
 				n++

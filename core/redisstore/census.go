@@ -23,15 +23,16 @@ const (
 	// The census runs often at first, as processes tend to start together, and then once a second.
 	firstCensusInterval = 25 * time.Millisecond
 	censusInterval      = time.Second
-	// A renewal costs Redis time for each process, so a large fleet renews less often.
-	censusIntervalPerProcess = 100 * time.Millisecond
+	// A renewal costs Redis time for each process and each limiter. So a large fleet renews less often: once
+	// in 100 ms for each process, or in 1 ms for each limiter of each process if that is longer.
+	censusIntervalPerProcess, censusIntervalPerLease = 100 * time.Millisecond, time.Millisecond
 	// So does a process that has sent nothing else for idleAfter.
 	idleAfter, idleCensusInterval = time.Minute, 20 * time.Second
 	// minCensusLease is how long a process that has died is still counted.
 	minCensusLease = time.Minute
-	// shrinkAfter is how long the counts must have been lower before one is believed. After an outage or a
-	// restart of Redis, the first process to return finds itself alone.
-	shrinkAfter = idleCensusInterval + 5*time.Second
+	// After an outage or a restart of Redis, the first process to return finds itself alone. So a lower count
+	// is believed only once every process has had time to renew, and renewalSlack more.
+	renewalSlack = 5 * time.Second
 
 	censusTag = "fleet" // the same whatever Options.Partitions is
 )
@@ -46,8 +47,17 @@ type fleetSize struct {
 
 func (f *fleetSize) size() int64 { return f.others.Load() + 1 }
 
-func (f *fleetSize) observe(processes int64, now time.Duration) {
-	if processes >= f.size() || now-f.doubted >= shrinkAfter {
+// atLeast takes in a count that may have missed some processes.
+func (f *fleetSize) atLeast(processes int64, now time.Duration) {
+	if processes >= f.size() {
+		f.others.Store(processes - 1)
+		f.doubted = now
+	}
+}
+
+// observe takes in a count. It believes a lower one if the counts have been lower for shrinkAfter.
+func (f *fleetSize) observe(processes int64, now, shrinkAfter time.Duration) {
+	if f.atLeast(processes, now); now-f.doubted >= shrinkAfter {
 		f.others.Store(max(processes-1, 0))
 		f.doubted = now
 	}
@@ -119,17 +129,20 @@ func (c *census) idle() bool {
 }
 
 func slowestInterval(backends []*backend) time.Duration {
-	interval := censusInterval
+	var processes, leases time.Duration
 	for _, b := range backends {
-		interval = max(interval, time.Duration(b.fleet.size())*censusIntervalPerProcess)
+		size := time.Duration(b.fleet.size())
+		processes, leases = max(processes, size), leases+size
 	}
-	return interval
+	return max(censusInterval, processes*censusIntervalPerProcess, leases*censusIntervalPerLease)
 }
 
 // count renews the leases, and tells each limiter how many processes have one of its name.
 func (c *census) count(backends []*backend) error {
-	for some := range slices.Chunk(backends, maxBatch) {
-		replies, err := c.store.exchange(c.store.stopped, c.leaseBatch(some, 1))
+	slowest := slowestInterval(backends)
+	lease, shrinkAfter := max(minCensusLease, renewalsPerLease*slowest), max(slowest, idleCensusInterval)+renewalSlack
+	for some := range slices.Chunk(backends, maxReports) {
+		replies, err := c.store.exchange(c.store.stopped, c.leaseBatch(some, 1, lease))
 		if err != nil {
 			c.interrupted = true
 			return err
@@ -143,7 +156,7 @@ func (c *census) count(backends []*backend) error {
 				processes++
 				c.checkPartitions(b.Name, l.holder)
 			}
-			b.fleet.observe(processes, c.store.now())
+			b.fleet.observe(processes, c.store.now(), shrinkAfter)
 		}
 	}
 	c.interrupted = false
@@ -158,13 +171,12 @@ func (c *census) leave() {
 	}
 	c.mu.Unlock()
 	for some := range slices.Chunk(c.store.liveBackends(), maxBatch) {
-		_, _ = c.store.exchange(context.Background(), c.leaseBatch(some, 0)) // failing that, they run out
+		_, _ = c.store.exchange(context.Background(), c.leaseBatch(some, 0, minCensusLease)) // failing that, they run out
 	}
 }
 
 // leaseBatch returns a batch that holds so many slots for each limiter.
-func (c *census) leaseBatch(backends []*backend, slots int64) *batch {
-	lease := max(minCensusLease, renewalsPerLease*slowestInterval(backends))
+func (c *census) leaseBatch(backends []*backend, slots int64, lease time.Duration) *batch {
 	var runs []*run
 	for _, b := range backends {
 		// Each limiter has a copy of its own, so two of one name in a process count as two processes. The

@@ -3,6 +3,7 @@ package redisstore_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -228,6 +229,24 @@ func TestAShrinkingFleetGetsLargerShares(t *testing.T) {
 		f.members[2].set(unreachable)
 		time.Sleep(5 * time.Minute)
 		equal(t, "processes after one has died", m.Stats().Processes, 1)
+	})
+}
+
+func TestThousandsOfLimitersAreCountedSeldomAndRightly(t *testing.T) {
+	inFleet(t, 2, core.Policy{core.PerHour(1)}, func(t *testing.T, f *fleet) {
+		var limiters []*core.Limiter
+		for _, m := range f.members {
+			for i := range 2000 {
+				limiters = append(limiters, core.MustNew(core.Config{Name: strconv.Itoa(i), Policy: f.policy, Store: m.store}))
+			}
+		}
+		time.Sleep(10 * time.Second)
+		before := f.members[0].calls.Load()
+		time.Sleep(12 * time.Second)
+		if calls := f.members[0].calls.Load() - before; calls > 70 { // a count takes 16
+			t.Errorf("%d calls in 12 seconds", calls)
+		}
+		equal(t, "some limiter has counted wrongly", slices.ContainsFunc(limiters, func(l *core.Limiter) bool { return l.Stats().Processes != 2 }), false)
 	})
 }
 

@@ -45,7 +45,7 @@ type Store struct {
 	stop    context.CancelFunc
 
 	mu       sync.Mutex
-	backends []weak.Pointer[backend] // weak, since limiters are dropped without a word
+	backends map[string][]weak.Pointer[backend] // by name; weak, since limiters are dropped without a word
 }
 
 // New returns a Store that uses the client, whose options need no change. It does not wait for Redis,
@@ -60,7 +60,7 @@ func New(client redis.UniversalClient, opts Options) *Store {
 	}
 	s := &Store{client: client, opts: opts, id: newID(), epoch: time.Now(), silent: errors.New("no reply from Redis")}
 	s.stopped, s.stop = context.WithCancel(context.Background())
-	s.health.store = s
+	s.health.store, s.backends = s, map[string][]weak.Pointer[backend]{}
 	s.census = census{
 		store: s, partition: newPartition(opts.Prefix, censusTag),
 		warned: map[string]bool{},
@@ -100,14 +100,11 @@ func (s *Store) Open(binding store.Binding) (store.Backend, error) {
 		return nil, errors.New("the *redisstore.Store is nil; leave the field unset to keep limits in memory")
 	}
 	b := newBackend(s, binding)
-	for _, other := range s.liveBackends() {
-		if other.Name == b.Name { // as after a reload, which may come during an outage
-			b.fleet.observe(other.fleet.size(), s.now())
-		}
-	}
 	s.mu.Lock()
-	s.backends = slices.DeleteFunc(s.backends, func(p weak.Pointer[backend]) bool { return p.Value() == nil })
-	s.backends = append(s.backends, weak.Make(b))
+	for _, other := range s.appendNamed(nil, b.Name) { // as after a reload, which may come during an outage
+		b.fleet.atLeast(other.fleet.size(), s.now())
+	}
+	s.backends[b.Name] = append(s.backends[b.Name], weak.Make(b))
 	s.mu.Unlock()
 	s.census.hurry()
 	return b, nil
@@ -116,10 +113,23 @@ func (s *Store) Open(binding store.Binding) (store.Backend, error) {
 func (s *Store) liveBackends() (live []*backend) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, p := range s.backends {
-		if b := p.Value(); b != nil {
+	for name := range s.backends {
+		live = s.appendNamed(live, name)
+	}
+	return live
+}
+
+// appendNamed appends the live backends of that name, and forgets the others. It needs s.mu.
+func (s *Store) appendNamed(live []*backend, name string) []*backend {
+	s.backends[name] = slices.DeleteFunc(s.backends[name], func(p weak.Pointer[backend]) bool {
+		b := p.Value()
+		if b != nil {
 			live = append(live, b)
 		}
+		return b == nil
+	})
+	if len(s.backends[name]) == 0 {
+		delete(s.backends, name)
 	}
 	return live
 }

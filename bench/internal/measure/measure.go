@@ -108,3 +108,13 @@ func median(values []float64) float64 {
 	slices.Sort(values)
 	return values[len(values)/2]
 }
+
+// HeapBytes returns the size of what is still in use.
+func HeapBytes() float64 {
+	var stats runtime.MemStats
+	for range 3 { // what has a finalizer, or is in a pool, outlives a cycle
+		runtime.GC()
+	}
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}

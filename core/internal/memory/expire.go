@@ -49,7 +49,7 @@ func (t *Table) sweepDue(sh *shard) {
 	sh.sweepNext()
 	for range sweepOthers {
 		// TryLock fails on sh itself, and never waits, so holding two locks cannot deadlock.
-		if other := t.shard(Key(t.sweepCursor.Add(1))); other.mu.TryLock() {
+		if other := t.shardIfMade(Key(t.sweepCursor.Add(1))); other != nil && other.mu.TryLock() {
 			if sh.now-other.sweepAt >= sweepEvery {
 				other.now = max(other.now, sh.now)
 				other.sweepNext()

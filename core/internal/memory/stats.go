@@ -25,13 +25,25 @@ func (sh *shard) count(admitted bool) {
 	}
 }
 
+// Outcomes returns Stats.Admitted and Stats.Refused without sweeping the table.
+func (t *Table) Outcomes() (admitted, refused uint64) {
+	for key := range t.shardMask + 1 {
+		if sh := t.shardIfMade(key); sh != nil {
+			sh.mu.Lock()
+			admitted, refused = admitted+sh.admitted, refused+sh.refused
+			sh.mu.Unlock()
+		}
+	}
+	return admitted, refused
+}
+
 // Stats adds up the shards. It sweeps them on the way, holding a lock for one segment at a time, so
 // that Keys leaves out what expired over a second ago.
 func (t *Table) Stats() Stats {
 	var total Stats
-	for i := range t.shards {
-		for hash, done := uint64(0), false; !done; {
-			sh := t.lock(Key(i))
+	for key := range t.shardMask + 1 {
+		for hash, done := uint64(0), t.shardIfMade(key) == nil; !done; {
+			sh := t.lock(key)
 			hash = sh.sweep(hash)
 			if done = hash == 0; done {
 				total.Admitted += sh.admitted

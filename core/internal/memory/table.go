@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/core/internal/lazy"
 	"github.com/sluice/sluice/core/internal/limits"
 )
 
@@ -30,7 +31,8 @@ const (
 type Table struct {
 	seed        maphash.Seed
 	epoch       time.Time
-	shards      []shard
+	shards      lazy.Value[[maxShards]atomic.Pointer[shard]] // each is made for its first key
+	shardMask   Key                                          // the bits of a key that choose its shard
 	maxKeys     int64
 	shapeCounts sync.Map      // how many entries each pool has: Compiled.Pool to *atomic.Int64
 	sweepCursor atomic.Uint32 // the shard that sweepDue last looked in on
@@ -39,17 +41,12 @@ type Table struct {
 // New returns an empty table that will hold up to maxKeys keys for each shape of limit.
 func New(maxKeys int) *Table {
 	shards := 1 << (bits.Len(uint(min(max(maxKeys/minShardKeys, 1), maxShards))) - 1)
-	t := &Table{
-		seed:    maphash.MakeSeed(),
-		epoch:   time.Now(),
-		shards:  make([]shard, shards),
-		maxKeys: int64(maxKeys),
+	return &Table{
+		seed:      maphash.MakeSeed(),
+		epoch:     time.Now(),
+		shardMask: Key(shards - 1),
+		maxKeys:   int64(maxKeys),
 	}
-	calendars := make([]calendar, shards) // apart from the shards, whose cache lines are full
-	for i := range t.shards {
-		calendars[i].epoch, t.shards[i].calendar = t.epoch, &calendars[i]
-	}
-	return t
 }
 
 // A Key stands for a user's key in one Table.
@@ -214,13 +211,31 @@ func (t *Table) Reset(key Key) {
 	}
 }
 
-func (t *Table) shard(key Key) *shard { return &t.shards[int(key)&(len(t.shards)-1)] }
+// shard returns the key's shard, which it makes if need be.
+func (t *Table) shard(key Key) *shard {
+	if sh := t.shardIfMade(key); sh != nil {
+		return sh
+	}
+	t.shards.Get()[key&t.shardMask].CompareAndSwap(nil, &shard{calendar: &calendar{epoch: t.epoch}})
+	return t.shardIfMade(key)
+}
+
+// shardIfMade returns the key's shard, or nil if no key has come to it.
+func (t *Table) shardIfMade(key Key) *shard {
+	if shards := t.shards.Peek(); shards != nil {
+		return shards[key&t.shardMask].Load()
+	}
+	return nil
+}
 
 // lock locks the key's shard, moves the shard's clock to the present, and sweeps a segment if that is
 // due.
 func (t *Table) lock(key Key) *shard {
 	now := int64(time.Since(t.epoch)) // reads only the monotonic clock: half the cost of time.Now
-	sh := t.shard(key)
+	sh := t.shardIfMade(key)          // inlined, which t.shard is not
+	if sh == nil {
+		sh = t.shard(key)
+	}
 	sh.mu.Lock()
 	// Callers reach the lock out of order. Time must not run backwards for them, or a later caller's
 	// charge would look like more than it is.

@@ -199,3 +199,12 @@ func Await(what string, done func() bool) error {
 	}
 	return nil
 }
+
+// CPUTime returns the processor time that the server says it has used.
+func (s *Server) CPUTime() (total time.Duration) {
+	for _, field := range []string{"used_cpu_user", "used_cpu_sys"} {
+		used, _ := time.ParseDuration(s.Info(field) + "s")
+		total += used
+	}
+	return total
+}
