@@ -11,7 +11,7 @@ import (
 // Permits are the permits that one request holds, one for each rule that applied to it. The zero value
 // is ready for [Engine.Admit].
 //
-// The usual request has one rule and no Settle or OnAdmitted. Its permit goes in the field first, on the
+// The usual request has a few rules, and no Settle or OnAdmitted. Its permits go in the field first, on the
 // adapter's stack, and nothing is allocated. Every other permit goes in rest, on the heap, where it can be settled
 // after the adapter has returned.
 type Permits[C any] struct {
@@ -21,8 +21,8 @@ type Permits[C any] struct {
 	// to wrap the framework's writer to merge them with an upstream's.
 	Tightest respond.Tightest
 
-	first   rulePermit[C]
-	inFirst int             // 1 if first is in use
+	first   [3]rulePermit[C]
+	inFirst int             // how many of first are in use
 	rest    []rulePermit[C] // made at its full capacity, so that no Permit is ever copied
 	settles bool            // some rule has a Settle
 	ctx     context.Context // the request's, as it arrived; set if settles
@@ -38,9 +38,10 @@ type rulePermit[C any] struct {
 
 // add returns the place for a rule's permit. RulesLeft counts this rule and those after it.
 func (p *Permits[C]) add(settle func(C, int) int, onAdmitted func(C, *core.Permit), reporter *respond.Reporter, rulesLeft int) *core.Permit {
-	if p.len() == 0 && settle == nil && onAdmitted == nil {
-		p.inFirst, p.first.reporter = 1, reporter
-		return &p.first.permit
+	if p.inFirst < len(p.first) && p.rest == nil && settle == nil && onAdmitted == nil {
+		next := &p.first[p.inFirst]
+		p.inFirst, next.reporter = p.inFirst+1, reporter
+		return &next.permit
 	}
 	if p.rest == nil {
 		p.rest = make([]rulePermit[C], 0, rulesLeft)
@@ -55,7 +56,7 @@ func (p *Permits[C]) len() int { return p.inFirst + len(p.rest) }
 
 func (p *Permits[C]) at(i int) *rulePermit[C] {
 	if i < p.inFirst {
-		return &p.first
+		return &p.first[i]
 	}
 	return &p.rest[i-p.inFirst]
 }
@@ -80,8 +81,7 @@ func (p *Permits[C]) refund() {
 
 // Release releases every permit. A second call does nothing.
 func (p *Permits[C]) Release() {
-	p.first.permit.Release()
-	for i := range p.rest {
-		p.rest[i].permit.Release()
+	for i := range p.len() {
+		p.at(i).permit.Release()
 	}
 }

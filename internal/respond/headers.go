@@ -66,7 +66,7 @@ func (rep *Reporter) report(items []Item, tightest *Tightest, usages []core.Usag
 		for i := range usages {
 			u := &usages[i]
 			if text, quota := rep.textOf(u); text.policy != "" {
-				items = append(items, Item{text, quota, min(int64(u.Remaining), quota.units), wholeSeconds(u.RefillAfter)})
+				items = append(items, Item{text, quota, state{min(int64(u.Remaining), quota.units), wholeSeconds(u.RefillAfter)}})
 			}
 		}
 	}

@@ -16,14 +16,13 @@ const separator = ", "
 
 // An Item is one limit's entry in both headers.
 type Item struct {
-	text               *limitText
-	quota              quota
-	remaining, seconds int64 // the parameters r and t
+	text  *limitText
+	quota quota
+	state state
 }
 
-// WriteItems adds the items to both headers, after any that outer middleware has written. The two values
-// are cut from one string, so it allocates twice however many items there are. An item whose name is
-// taken is renamed.
+// WriteItems adds the items to both headers, after any that outer middleware has written. An item whose
+// name is taken is renamed. It allocates twice at most, however many items there are.
 func WriteItems(header http.Header, items []Item) {
 	if len(items) == 0 {
 		return
@@ -32,31 +31,32 @@ func WriteItems(header http.Header, items []Item) {
 	if len(header) > 0 {
 		outerState, outerPolicy = header[stateHeader], header[policyHeader]
 	}
+	values := make([]string, 2) // the response's own, since a handler may change a value in place
+	if only := &items[0]; len(items) == 1 && len(outerState)+len(outerPolicy) == 0 && only.quota == only.text.quota {
+		values[0], values[1] = only.text.policy, only.text.stateText(only.state) // the usual case, which is ready made
+	} else {
+		values[0], values[1] = joinItems(items, outerPolicy, outerState)
+	}
+	header[policyHeader], header[stateHeader] = slices.Clip(values[:1]), values[1:]
+}
+
+// joinItems returns the two headers' values, which it cuts from one string.
+func joinItems(items []Item, outerPolicy, outerState []string) (policy, state string) {
 	buf := appendLines(make([]byte, 0, 256), outerState)
 	for i := range items {
 		item := &items[i]
-		for (i > 0 || len(outerState) > 0) && isTaken(item.text, items[:i], outerState) {
+		for isTaken(item.text, items[:i], outerState) {
 			item.text = item.text.renamed()
 		}
-		if buf = appendParam(buf, item.text.statePrefix, item.remaining); item.quota.window > 0 {
-			buf = appendParam(buf, ";t=", item.seconds)
-		}
-		buf = append(buf, separator...)
+		buf = append(item.text.appendState(buf, item.state), separator...)
 	}
 	stateLen := len(buf) - len(separator)
-
-	values := make([]string, 2)
-	if len(items) == 1 && len(outerPolicy) == 0 && items[0].quota == items[0].text.quota { // the usual case, whose policy is ready made
-		values[0], values[1] = items[0].text.policy, string(buf[:stateLen])
-	} else {
-		buf = appendLines(buf, outerPolicy)
-		for _, item := range items {
-			buf = append(item.text.appendPolicy(buf, item.quota), separator...)
-		}
-		both := string(buf[:len(buf)-len(separator)])
-		values[0], values[1] = both[stateLen+len(separator):], both[:stateLen]
+	buf = appendLines(buf, outerPolicy)
+	for _, item := range items {
+		buf = append(item.text.appendPolicy(buf, item.quota), separator...)
 	}
-	header[policyHeader], header[stateHeader] = slices.Clip(values[:1]), values[1:]
+	both := string(buf[:len(buf)-len(separator)])
+	return both[stateLen+len(separator):], both[:stateLen]
 }
 
 // isTaken reports whether an earlier item, or one in the outer lines, has the text's name.

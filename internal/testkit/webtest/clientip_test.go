@@ -15,8 +15,11 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/httplimit"
+	"github.com/sluice/sluice/internal/testkit/property"
 	"github.com/sluice/sluice/ops/rules"
 )
 
@@ -215,6 +218,17 @@ func TestHugeHeadersLeaveNothing(t *testing.T) {
 			t.Errorf("the heap grew by %d bytes", grown)
 		}
 		runtime.KeepAlive(app)
+	})
+}
+
+func TestAnIPv6KeyIsItsNetworkAsNetipPrintsIt(t *testing.T) {
+	group := rapid.OneOf(rapid.Just[uint16](0), rapid.Uint16())
+	property.Check(t, func(t *rapid.T) {
+		g := rapid.SliceOfN(group, 4, 4).Draw(t, "groups")
+		ip := netip.MustParseAddr(fmt.Sprintf("%x:%x:%x:%x:1::1", g[0], g[1], g[2], g[3]))
+		if got, want := httplimit.IP()(from("["+ip.String()+"]:80").request()), netip.PrefixFrom(ip, 64).Masked().String(); got != want {
+			t.Errorf("the key of %v is %q, want %q", ip, got, want)
+		}
 	})
 }
 

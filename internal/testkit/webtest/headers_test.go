@@ -40,6 +40,21 @@ func TestDraftHeaders(t *testing.T) {
 	})
 }
 
+// Header values that recur are remembered, which must show in no response.
+func TestEachResponseHasItsOwnTrueHeaders(t *testing.T) {
+	each(t, func(t *testing.T, k kit) {
+		app := k.serve(rule{Limiter: limiter(core.FixedWindow(40, time.Hour)), Key: k.Header("Key")})
+		for round := range 40 {
+			for client := range 30 {
+				w := with("Key", fmt.Sprint(client)).to(app)
+				expectHeaders(t, w, "RateLimit-Policy", `"api";q=40;w=3600`, "RateLimit", fmt.Sprintf(`"api";r=%d;t=%d`, 39-round, 3600-15*round))
+				w.Header()["Ratelimit"][0], w.Header()["Ratelimit-Policy"][0] = "changed", "in place"
+			}
+			time.Sleep(15 * time.Second) // so that r+t recurs, with other numbers
+		}
+	})
+}
+
 func TestStackedMiddlewareAddsItems(t *testing.T) {
 	each(t, func(t *testing.T, k kit) {
 		odd := core.MustNew(core.Config{Name: `a "b" \`, Policy: core.Policy{core.PerMinute(1)}})
