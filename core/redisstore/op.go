@@ -161,7 +161,7 @@ func (o *op) appendLimit(t terms, lim *limits.Compiled, mark int64) terms {
 	}
 	room, fits := lim.MaxBacklogFor(cost, o.waitBudget)
 	if !fits {
-		return t.ints(-1, 0)
+		return t.ints(-1, 0, 0, 0)
 	}
 	return t.span(room, lim.N).span(lim.TimeFor(cost), lim.N)
 }

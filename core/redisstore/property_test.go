@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -30,6 +33,28 @@ func TestAgreesWithMemory(t *testing.T) {
 					"acquire": p.acquire, "acquire again": p.acquire, "settle": p.settle,
 					"sleep": sleep, "update": p.update, "reset": p.reset, "peek": p.peek, "adjust": p.adjust,
 				})
+			})
+		})
+	})
+}
+
+// Requests for one key that share a batch are charged in one step, which must come to the same as one by one.
+func TestACrowdAgreesWithMemory(t *testing.T) {
+	onEachServer(t, func(t *testing.T, addr string) {
+		property.Check(t, func(t *rapid.T) {
+			rapid.SyncTest(t, func(t *rapid.T) {
+				p, cfg := new(pair), core.Config{Name: "api"}
+				for _, s := range rapid.SliceOfNDistinct(shapeGen, 1, 2, func(s shape) string { return s.name }).Draw(t, "shapes") {
+					cfg.Policy = append(cfg.Policy, s.limit(t))
+				}
+				p.limiters[0] = core.MustNew(cfg)
+				cfg.Store = openVirtual(t, addr, 0)
+				p.limiters[1] = core.MustNew(cfg)
+				for range 4 {
+					p.crowd(t)
+					p.peek(t)
+					sleep(t)
+				}
 			})
 		})
 	})
@@ -118,19 +143,38 @@ func drawRequest(t *rapid.T) core.Request {
 
 func (p *pair) acquire(t *rapid.T) {
 	req := drawRequest(t)
-	// With no time to wait, a leaky bucket never moves the clock between the two calls.
-	ctx, cancel := context.WithTimeout(t.Context(), time.Nanosecond)
-	defer cancel()
 	var permits [2]*core.Permit
-	p.agree(t, func(i int, l *core.Limiter) string {
-		permit, err := l.Acquire(ctx, req)
-		permits[i] = &permit
-		if refused, ok := errors.AsType[*core.RefusedError](err); ok {
-			return fmt.Sprint(err, refused.Usages())
-		}
-		return fmt.Sprint(err, permit.Usages())
+	p.agree(t, func(i int, l *core.Limiter) (answer string) {
+		permits[i], answer = acquireNow(l, req)
+		return answer
 	})
 	p.permits = append(p.permits, permits)
+}
+
+// crowd makes one request several times at once, and keeps the permits.
+func (p *pair) crowd(t *rapid.T) {
+	req, size := drawRequest(t), rapid.IntRange(2, 40).Draw(t, "crowd")
+	p.agree(t, func(_ int, l *core.Limiter) string {
+		answers := make([]string, size)
+		var wg sync.WaitGroup
+		for i := range answers {
+			wg.Go(func() { _, answers[i] = acquireNow(l, req) })
+		}
+		wg.Wait()
+		slices.Sort(answers)
+		return strings.Join(answers, "\n")
+	})
+}
+
+// acquireNow has no time to wait, so that a leaky bucket never moves the clock between the two stores' calls.
+func acquireNow(l *core.Limiter, req core.Request) (*core.Permit, string) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Nanosecond)
+	defer cancel()
+	permit, err := l.Acquire(ctx, req)
+	if refused, ok := errors.AsType[*core.RefusedError](err); ok {
+		return &permit, fmt.Sprint(err, refused.Usages())
+	}
+	return &permit, fmt.Sprint(err, permit.Usages())
 }
 
 func (p *pair) settle(t *rapid.T) {

@@ -9,27 +9,29 @@
 -- so many times fewer than a take or a ban asked.
 
 -- A shadow that has a ban says so in place of true, and takes nothing during that ban.
-local function shadowFits(limit, limits)
+local function shadowFits(limit, limits, times)
   local ban = limit.shadow == 'bans' and limits['ban-shadow']
-  return limit.methods.fits(limit) and (not ban or ban.methods.fits(ban))
+  return limit.methods.fits(limit, times) and (not ban or ban.methods.fits(ban))
 end
 
--- Charges every limit, or none. A shadow that the request does not fit is passed over.
-local function take(limits)
+-- Charges so many requests to every limit or to none, and returns whether it did. A lone request passes
+-- over a shadow that it does not fit. Several do not, since the first of them might.
+local function take(limits, times)
   local last = #limits
   for i = 1, last do
     local limit = limits[i]
-    if not (limit.shadow or limit.methods.fits(limit)) then
-      return
+    if not (limit.shadow and times == 1 or limit.methods.fits(limit, times)) then
+      return false
     end
   end
   for i = 1, last do
     local limit = limits[i]
-    if not limit.shadow or shadowFits(limit, limits) then
-      limit.methods.charge(limit)
-      limit.charged = limit.charged + 1
+    if not limit.shadow or shadowFits(limit, limits, times) then
+      limit.methods.charge(limit, times)
+      limit.charged = limit.charged + times
     end
   end
+  return true
 end
 
 local function settle(limits)
@@ -103,7 +105,8 @@ for a = 4, #ARGV do
   local settling, writing = verb == 'settle' or verb == 'repay', running and verb ~= 'peek'
   local limits, apply = limitsOf(op, settling or verb == 'adjust'), verbs[verb]
   local wanted = (verb == 'take' or verb == 'ban') and times or 0
-  local width = #limits
+  local together = verb == 'take' and times > 1 -- a hot key's requests nearly always all fit
+  local width, hasLater = #limits, a < #ARGV
   for _ = 1, keys do
     k = k + 1
     local key = KEYS[k]
@@ -116,13 +119,15 @@ for a = 4, #ARGV do
         limit.methods.stepBack(limit)
       end
     end
-    for _ = 1, times do
-      apply(limits)
+    if not (together and take(limits, times)) then
+      for _ = 1, times do
+        apply(limits, 1)
+      end
     end
     local after, ends = encode(limits)
     if after ~= before and writing then
       write(key, after, ends)
-      if ARGV[a + 1] then -- a later op may have the key too
+      if hasLater then -- a later op may have the key too
         written[key] = after
       end
     end

@@ -100,13 +100,17 @@ function kinds.bucket()
     end
   end
 
-  function bucket.fits(limit)
-    local over = limit.till - now - limit.room
+  function bucket.fits(limit, times)
+    local over = limit.till - now + (times - 1) * limit.step - limit.room
     return over < 0 or over == 0 and limit.count >= limit.roomRoundedUp
   end
 
-  function bucket.charge(limit)
-    add(limit, limit.step, limit.stepRoundedUp, limit.n)
+  function bucket.charge(limit, times)
+    local excess, roundedUp = 0, limit.stepRoundedUp
+    if times > 1 then
+      excess, roundedUp = muldiv(times, roundedUp, limit.n * 1000)
+    end
+    add(limit, times * limit.step - excess, roundedUp, limit.n)
   end
 
   -- It goes by the stored numbers, so that an old permit does not bring a replaced limit back. The mark

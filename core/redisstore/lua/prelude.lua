@@ -23,11 +23,19 @@ local function forget(limit)
   limit.till, limit.count, limit.detail = now, 0, ''
 end
 
+-- Brings a limit's till forward to the latest, and so each time in its detail: those between lead and a colon.
+local function endBy(limit, latest, lead)
+  limit.till = min(limit.till, latest)
+  limit.detail = string.gsub(limit.detail, lead .. '(%d+):', function(till)
+    return format('%s%d:', lead, min(tonumber(till), limit.till))
+  end)
+end
+
 -- A kind is a function that returns its methods, so that a call builds only the kinds it uses:
 --   new(terms, settling)   makes a limit, with its state's fields already: a table is slow to grow
 --   open(limit, settling)  brings a stored state up to now and, unless settling, to the limit's numbers
---   fits(limit)            says whether the request is admitted
---   charge(limit)          records the request
+--   fits(limit, times)     says whether so many such requests are admitted; for several it may wrongly say no
+--   charge(limit, times)   records so many requests
 --   settle(limit)          changes an earlier charge by limit.amount
 --   repay(limit)           rates only: adds limit.amount, as a change that counts until limit.mark
 --   credit(limit)          rates only: adds limit.amount, which is negative, to whatever is used

@@ -18,7 +18,7 @@ function kinds.semaphore()
   function semaphore.new(t)
     return {
       methods = semaphore, shape = t[2], shadow = t[3], till = now, count = 0, detail = '', charged = 0,
-      room = t[4], mark = t[5], lease = t[6], holder = t[7],
+      amount = 1, room = t[4], mark = t[5], lease = t[6], holder = t[7],
     }
   end
 
@@ -40,8 +40,8 @@ function kinds.semaphore()
     limit.detail = limit.others .. own
   end
 
-  function semaphore.charge(limit)
-    hold(limit, limit.own + 1)
+  function semaphore.charge(limit, times)
+    hold(limit, limit.own + times)
   end
 
   function semaphore.settle(limit)
@@ -49,10 +49,7 @@ function kinds.semaphore()
   end
 
   function semaphore.stepBack(limit)
-    limit.till = min(limit.till, now + limit.lease)
-    limit.detail = string.gsub(limit.detail, ':(%d+):', function(till)
-      return format(':%d:', min(tonumber(till), limit.till))
-    end)
+    endBy(limit, now + limit.lease, ':')
     semaphore.open(limit)
   end
 

@@ -1,8 +1,8 @@
 -- A window's count is the cost within it. To settle, limit.mark is its till just after the charge,
 -- which tells the window that was charged from later ones.
 
-local function countFits(limit)
-  return limit.count <= limit.room
+local function countFits(limit, times)
+  return limit.count + (times - 1) * limit.amount <= limit.room
 end
 
 local function uncount(limit, amount)
@@ -36,16 +36,16 @@ function kinds.fixed()
     limit.count = min(limit.count, MAX_COUNT)
   end
 
-  function fixed.charge(limit)
+  function fixed.charge(limit, times)
     if limit.count == 0 then
       limit.till = windowEnd(limit)
     end
-    limit.count = min(limit.count + limit.amount, MAX_COUNT)
+    limit.count = min(limit.count + times * limit.amount, MAX_COUNT)
   end
 
   function fixed.settle(limit)
     if limit.amount > 0 then
-      fixed.charge(limit)
+      fixed.charge(limit, 1)
     elseif limit.till == limit.mark then
       uncount(limit, -limit.amount)
     end
@@ -63,7 +63,7 @@ function kinds.fixed()
       end
     elseif limit.from then
       if windowEnd(limit) < limit.mark + limit.period / 2 then
-        fixed.charge(limit)
+        fixed.charge(limit, 1)
       end
     else
       local till = limit.count == 0 and min(limit.mark, now + limit.period) or limit.till
@@ -110,8 +110,8 @@ function kinds.sliding()
     end
   end
 
-  function sliding.charge(limit)
-    local till, cost = max(limit.till, now + limit.period), min(limit.amount, MAX_COUNT - limit.count)
+  function sliding.charge(limit, times)
+    local till, cost = max(limit.till, now + limit.period), min(times * limit.amount, MAX_COUNT - limit.count)
     local interval = limit.count < limit.exactBelow and 1 or limit.interval
     local older, _, lastCost
     if limit.till >= till - till % interval then
@@ -145,7 +145,7 @@ function kinds.sliding()
   -- The record that the charge went into may since have grown later.
   function sliding.settle(limit)
     if limit.amount > 0 then
-      sliding.charge(limit)
+      sliding.charge(limit, 1)
     elseif limit.mark > now then
       refund(limit, -limit.amount, limit.mark, limit.mark + limit.interval)
     end
@@ -191,10 +191,7 @@ function kinds.sliding()
   end
 
   function sliding.stepBack(limit)
-    limit.till = min(limit.till, now + limit.period)
-    limit.detail = string.gsub(limit.detail, ' (%d+):', function(till)
-      return format(' %d:', min(tonumber(till), limit.till))
-    end)
+    endBy(limit, now + limit.period, ' ')
   end
 
   return sliding
