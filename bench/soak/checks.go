@@ -69,8 +69,12 @@ func (w *world) checkLimits() error {
 }
 
 func (w *world) tallies() map[string]int64 {
+	r := w.replicas[0]
 	return map[string]int64{
-		"answers": w.answers.Load(), "hang-ups": w.hangUps.Load(), "panics": w.panics.Load(), "reloads": w.reloads.Load(),
+		"warnings": int64(r.quota.Stats().Warnings), "bans": int64(r.login.Stats().Bans), "local decisions": int64(w.localDecisions()),
+		"fallbacks": w.fallbacks.Load(), "sightings of a limited route": w.limitedRoutes.Load(), "admin pages": w.pages.Load(),
+		"bills checked": w.checkedBills.Load(),
+		"answers":       w.answers.Load(), "hang-ups": w.hangUps.Load(), "panics": w.panics.Load(), "reloads": w.reloads.Load(),
 		"store events": w.healthChanges.Load(), "circuit changes": w.circuitChanges.Load(),
 		"evictions": int64(w.churn.Stats().Evicted), "healthy spells checked": w.checkedWindows.Load(),
 	}

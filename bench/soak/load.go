@@ -5,12 +5,17 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
 
-const clients = 16
+const (
+	clients  = 16
+	regulars = 20 // keys that come again and again
+)
 
 // startLoad starts everything that goes on until ctx ends.
 func (w *world) startLoad(ctx context.Context, load *sync.WaitGroup) {
@@ -32,6 +37,22 @@ func (w *world) startLoad(ctx context.Context, load *sync.WaitGroup) {
 	// A failure in these two shows as too few reloads, or as a race.
 	repeat(1500*time.Millisecond, func(n int) { _ = w.writeRules(n) })
 	repeat(200*time.Millisecond, func(int) { _, _ = w.registry.Gather() })
+	repeat(500*time.Millisecond, w.look)
+}
+
+// look does what an operator would: it reads the admin page, searches it for a client, and asks what is limited.
+func (w *world) look(n int) {
+	search := httptest.NewRequest(http.MethodPost, "/", strings.NewReader("do=lookup&q="+strconv.Itoa(n%regulars)))
+	search.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	found, page := httptest.NewRecorder(), httptest.NewRecorder()
+	if w.admin.ServeHTTP(found, search); found.Code == http.StatusSeeOther {
+		if w.admin.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/"+strings.TrimLeft(found.Header().Get("Location"), "./"), nil)); page.Code == http.StatusOK {
+			w.pages.Add(1)
+		}
+	}
+	for _, r := range w.replicas {
+		w.limitedRoutes.Add(int64(len(r.shedder.Stats().Limited())))
+	}
 }
 
 // call makes one request, with a key that is new half the time. One client in ten hangs up early.
@@ -42,7 +63,7 @@ func (w *world) call(ctx context.Context, client *http.Client) {
 		w.hangUps.Add(1)
 	}
 	if rand.N(2) == 0 {
-		key %= 20
+		key %= regulars
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

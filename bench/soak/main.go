@@ -2,9 +2,9 @@
 //
 //	go run -race ./soak -for 10m
 //
-// Two replicas, one on Gin and one on Echo, share a Redis that is killed and restarted. Meanwhile keys
-// change, clients hang up, handlers panic, the rules file is rewritten and an upstream flaps.
-// It needs redis-server.
+// Two replicas, one on Gin and one on Echo, share a Redis that is in turn killed and frozen. Meanwhile keys
+// and policies change, clients hang up or are banned, handlers panic, a database slows, an upstream flaps, the
+// rules file is rewritten and the admin page is read. It needs redis-server.
 package main
 
 import (
@@ -78,9 +78,11 @@ func cycle(w *world, redis *redistest.Server, length time.Duration) (samples []s
 		runtime.ReadMemStats(&stats)
 		samples = append(samples, sample{int(stats.HeapAlloc), runtime.NumGoroutine()})
 
-		redis.Kill()
-		time.Sleep(outageFor)
-		if err := redis.Restart(); err != nil {
+		outage := kill
+		if len(samples)%2 == 0 {
+			outage = w.freezeAndCheckBill
+		}
+		if err := outage(redis); err != nil {
 			return samples, err
 		}
 		if err := redistest.Await("the stores to recover", w.storesUp); err != nil {
@@ -88,6 +90,13 @@ func cycle(w *world, redis *redistest.Server, length time.Duration) (samples []s
 		}
 	}
 	return samples, nil
+}
+
+// kill takes Redis away for a while, and brings it back empty.
+func kill(redis *redistest.Server) error {
+	redis.Kill()
+	time.Sleep(outageFor)
+	return redis.Restart()
 }
 
 // checkFlat compares the second quarter of the run, when the tables have filled, with the last.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -13,17 +14,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gin-gonic/gin"
-	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/breaker"
 	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/core/redisstore"
-	"github.com/sluice/sluice/echolimit"
-	"github.com/sluice/sluice/ginlimit"
 	"github.com/sluice/sluice/ops"
+	"github.com/sluice/sluice/ops/admin"
 	"github.com/sluice/sluice/ops/metrics"
 	"github.com/sluice/sluice/ops/rules"
 )
@@ -48,7 +46,12 @@ type world struct {
 	churn                 *core.Limiter
 	gauges                map[string]*gauge // by route
 
-	answers, hangUps, panics, reloads, healthChanges, circuitChanges, checkedWindows atomic.Int64
+	database chan struct{} // its two connections
+	refusals *admin.Refusals
+	admin    http.Handler
+
+	answers, hangUps, panics, reloads, healthChanges, circuitChanges atomic.Int64
+	fallbacks, limitedRoutes, pages, checkedWindows, checkedBills    atomic.Int64
 }
 
 type replica struct {
@@ -56,6 +59,7 @@ type replica struct {
 	set                     *rules.Set
 	shedder                 *core.Shedder
 	sharedRate, sharedSlots *core.Limiter
+	quota, login, meter     *core.Limiter // shared too
 }
 
 // A gauge counts what gets past a route's limit.
@@ -80,6 +84,7 @@ func newWorld(redisAddr string) (*world, error) {
 	}
 	w := &world{
 		start: time.Now(), rulesPath: filepath.Join(dir, "rules.yaml"), registry: prometheus.NewRegistry(), gauges: map[string]*gauge{},
+		database: make(chan struct{}, 2), refusals: new(admin.Refusals),
 		localRate:  core.MustNew(core.Config{Name: "local-rate", Policy: ratePolicy}),
 		localSlots: core.MustNew(core.Config{Name: "local-slots", Policy: slotsPolicy}),
 		churn: core.MustNew(core.Config{Name: "churn", MaxKeys: 200, Policy: core.Policy{
@@ -90,6 +95,14 @@ func newWorld(redisAddr string) (*world, error) {
 	w.closers = append(w.closers, func() { os.RemoveAll(dir) }, w.upstream.Close)
 	w.client = breaker.MustNewClient(breaker.Config{
 		OpenFor: 200 * time.Millisecond, Retries: 1, Backoff: 5 * time.Millisecond, MaxInFlight: 4, Timeout: 100 * time.Millisecond,
+		FollowLimits: true, MaxOpenFor: time.Second,
+		Limiter:    core.MustNew(core.Config{Name: "outbound", Policy: core.Policy{core.PerSecond(200).Queue(8)}}),
+		Charge:     func(*http.Request) core.Request { return core.Request{Cost: 1 + rand.N(3)} },
+		FallbackOn: func(resp *http.Response) bool { return resp.StatusCode >= http.StatusInternalServerError },
+		Fallback: func(*http.Request, error) (*http.Response, error) {
+			w.fallbacks.Add(1)
+			return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+		},
 		OnStateChange: func(string, breaker.State, breaker.State) { w.circuitChanges.Add(1) },
 	})
 	for _, route := range routes {
@@ -103,15 +116,15 @@ func newWorld(redisAddr string) (*world, error) {
 			return w, err
 		}
 	}
-	return w, w.registerMetrics()
+	return w, w.startOps()
 }
 
 func (w *world) newReplica(redisAddr string, app func(*replica) http.Handler) (*replica, error) {
 	rdb := redis.NewClient(&redis.Options{Addr: redisAddr})
 	store := redisstore.New(rdb, redisstore.Options{})
 	shared := func(name string, policy core.Policy) *core.Limiter {
-		return core.MustNew(core.Config{Name: name, Policy: policy, Store: store, Observe: func(e core.Event) {
-			if e.Kind == core.StoreDown || e.Kind == core.StoreUp {
+		return core.MustNew(core.Config{Name: name, Policy: policy, Store: store, MaxKeys: 200, Observe: func(e core.Event) {
+			if w.refusals.Observe(e); e.Kind == core.StoreDown || e.Kind == core.StoreUp {
 				w.healthChanges.Add(1)
 			}
 		}})
@@ -123,6 +136,8 @@ func (w *world) newReplica(redisAddr string, app func(*replica) http.Handler) (*
 	r := &replica{
 		set: set, shedder: core.MustNewShedder(core.ShedderConfig{}),
 		sharedRate: shared("shared-rate", ratePolicy), sharedSlots: shared("shared-slots", slotsPolicy),
+		quota: shared("quota", ratePolicy), meter: shared("meter", meterPolicy),
+		login: shared("login", core.Policy{core.SlidingWindow(3, 2*time.Second).Ban(200*time.Millisecond, 2*time.Second)}),
 	}
 	r.server = httptest.NewUnstartedServer(app(r))
 	r.server.Config.ErrorLog = log.New(io.Discard, "", 0) // the panics are ours
@@ -134,69 +149,6 @@ func (w *world) newReplica(redisAddr string, app func(*replica) http.Handler) (*
 func (w *world) close() {
 	for _, closer := range slices.Backward(w.closers) {
 		closer()
-	}
-}
-
-var routes = []string{"/local-rate", "/local-slots", "/shared-rate", "/shared-slots", "/churn", "/ruled", "/upstream"}
-
-// limiterFor returns a route's limiter, and whether all requests share one key.
-func (w *world) limiterFor(r *replica, route string) (l *core.Limiter, oneKey bool) {
-	if l := map[string]*core.Limiter{
-		"/local-rate": w.localRate, "/local-slots": w.localSlots, "/shared-rate": r.sharedRate, "/shared-slots": r.sharedSlots,
-	}[route]; l != nil {
-		return l, true
-	}
-	return w.churn, false
-}
-
-func (w *world) ginApp(r *replica) http.Handler {
-	gin.SetMode(gin.ReleaseMode)
-	app := gin.New()
-	app.Use(ginlimit.ShedWith(ginlimit.ShedRule{Shedder: r.shedder}), ginlimit.From(r.set))
-	for _, route := range routes {
-		rule, oneKey := ginlimit.Rule{Key: ginlimit.Header("Key"), Settle: ginlimit.FailuresOnly}, false
-		if rule.Limiter, oneKey = w.limiterFor(r, route); oneKey {
-			rule.Key, rule.Settle = ginlimit.Const(everyone), nil
-		}
-		app.GET(route, ginlimit.New(rule), gin.WrapF(w.handle))
-	}
-	return app
-}
-
-func (w *world) echoApp(r *replica) http.Handler {
-	app := echo.New()
-	app.Use(echolimit.ShedWith(echolimit.ShedRule{Shedder: r.shedder}), echolimit.From(r.set))
-	for _, route := range routes {
-		rule, oneKey := echolimit.Rule{Key: echolimit.Header("Key"), Settle: echolimit.FailuresOnly}, false
-		if rule.Limiter, oneKey = w.limiterFor(r, route); oneKey {
-			rule.Key, rule.Settle = echolimit.Const(everyone), nil
-		}
-		app.GET(route, echo.WrapHandler(http.HandlerFunc(w.handle)), echolimit.New(rule))
-	}
-	return app
-}
-
-func (w *world) handle(rw http.ResponseWriter, req *http.Request) {
-	g := w.gauges[req.URL.Path]
-	g.enter()
-	defer g.inside.Add(-1)
-	time.Sleep(rand.N(10 * time.Millisecond))
-	switch {
-	case rand.N(50) == 0:
-		w.panics.Add(1)
-		panic("on purpose")
-	case req.URL.Path == "/upstream" && get(req.Context(), w.client, w.upstream.URL, "") != nil, rand.N(2) == 0:
-		rw.WriteHeader(http.StatusBadGateway)
-	}
-}
-
-// flap is the upstream: in turn it is healthy, fails, and hangs.
-func (w *world) flap(rw http.ResponseWriter, req *http.Request) {
-	switch time.Since(w.start) / time.Second % 4 {
-	case 2:
-		http.Error(rw, "down", http.StatusInternalServerError)
-	case 3:
-		<-req.Context().Done()
 	}
 }
 
@@ -212,14 +164,16 @@ func (w *world) writeRules(n int) error {
 	return os.WriteFile(w.rulesPath, []byte(text), 0o600)
 }
 
-func (w *world) registerMetrics() error {
+// startOps sets up the metrics and the admin page.
+func (w *world) startOps() (err error) {
 	parts := ops.Parts{
 		Limiters:   []*core.Limiter{w.localRate, w.localSlots, w.churn},
 		Transports: map[string]*breaker.Transport{"upstream": breaker.TransportOf(w.client)},
 	}
 	for _, r := range w.replicas {
 		parts.Rules, parts.Shedders = append(parts.Rules, r.set), append(parts.Shedders, r.shedder)
-		parts.Limiters = append(parts.Limiters, r.sharedRate, r.sharedSlots)
+		parts.Limiters = append(parts.Limiters, r.sharedRate, r.sharedSlots, r.quota, r.login)
 	}
-	return w.registry.Register(metrics.MustNew(parts))
+	w.admin, err = admin.New(admin.Config{Parts: parts, Refusals: w.refusals, Authorize: func(*http.Request) error { return nil }})
+	return errors.Join(err, w.registry.Register(metrics.MustNew(parts)))
 }
