@@ -109,7 +109,7 @@ func refuse(c echo.Context, refusal respond.Refusal[refusalHandler]) error {
 func httpError(c echo.Context, refusal respond.Refusal[refusalHandler]) error {
 	e := &struct { // in one allocation
 		outer, inner echo.HTTPError
-		problem      respond.Message
+		problem      respond.Problem
 	}{problem: refusal.For(c.Response().Header())}
 	e.inner = echo.HTTPError{Code: refusal.Status, Message: &e.problem, Internal: refusal.Err}
 	e.outer = echo.HTTPError{Code: refusal.Status, Message: e.problem.Title, Internal: &e.inner}

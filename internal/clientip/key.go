@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -37,18 +38,17 @@ func (a *Address) key() string {
 		ip := a.ip.As16()
 		return netip.AddrFrom4([4]byte(ip[12:])).String()
 	case a.ip.Is6():
-		ip := a.ip.As16()
-		return networkKey(binary.BigEndian.Uint64(ip[:]))
+		return networkKey(a.ip, DefaultPrefix)
 	default:
 		return socketKey
 	}
 }
 
-// networkKey returns what netip prints for the /64 that has these bits, in half the time. The zeros
-// at the end are always the longest run, so there is no need to search for one.
-func networkKey(network uint64) string {
-	buf := make([]byte, 0, len("ffff:ffff:ffff:ffff::/64"))
-	for ; network != 0; network <<= 16 {
+// networkKey returns what netip prints for an IPv6 address's network, which has from ShortestPrefix to
+// DefaultPrefix bits. It takes half the time, since the zeros at the end are always the longest run.
+func networkKey(ip netip.Addr, prefix int) string {
+	buf, all := make([]byte, 0, len("ffff:ffff:ffff:ffff::/64")), ip.As16()
+	for network := binary.BigEndian.Uint64(all[:]) >> (64 - prefix) << (64 - prefix); network != 0; network <<= 16 {
 		for shift := (bits.Len64(network>>48|1) - 1) &^ 3; shift >= 0; shift -= 4 {
 			buf = append(buf, "0123456789abcdef"[network>>(48+shift)&0xf])
 		}
@@ -56,7 +56,7 @@ func networkKey(network uint64) string {
 			buf = append(buf, ':')
 		}
 	}
-	return string(append(buf, "::/64"...))
+	return string(strconv.AppendInt(append(buf, "::/"...), int64(prefix), 10))
 }
 
 // ParseKey returns the limiter key for an address in text form, and false if the text is no address.
@@ -64,7 +64,7 @@ func networkKey(network uint64) string {
 func ParseKey(text string) (key string, ok bool) {
 	if isNetworkKey(text) {
 		if network, err := netip.ParsePrefix(text); err == nil && network.Bits() >= ShortestPrefix && network.Bits() < DefaultPrefix {
-			return network.Masked().String(), true
+			return networkKey(network.Addr(), network.Bits()), true
 		}
 	}
 	var a Address
@@ -73,16 +73,16 @@ func ParseKey(text string) (key string, ok bool) {
 }
 
 // Widen returns the key of the IPv6 network of so many bits that holds the key's. It returns any other
-// key as it is, and every key if bits is 0.
-func Widen(key string, bits int) string {
-	if bits == 0 || !isNetworkKey(key) {
+// key as it is, and every key if prefix is 0.
+func Widen(key string, prefix int) string {
+	if prefix == 0 || !isNetworkKey(key) {
 		return key
 	}
 	network, err := netip.ParsePrefix(key)
-	if err != nil || network.Bits() <= bits {
+	if err != nil || network.Bits() <= prefix {
 		return key
 	}
-	return netip.PrefixFrom(network.Addr(), bits).Masked().String()
+	return networkKey(network.Addr(), prefix)
 }
 
 // isNetworkKey reports whether the key ends as an IPv6 network's does, such as "::/64".

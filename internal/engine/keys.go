@@ -105,7 +105,9 @@ func widen(key string, bits int) string {
 }
 
 func widenParts(key string, bits int) string {
-	if !strings.Contains(key, "::/") {
+	if !strings.Contains(key, clientip.KeySeparator) {
+		return clientip.Widen(key, bits)
+	} else if !strings.Contains(key, "::/") {
 		return key
 	}
 	parts := strings.Split(key, clientip.KeySeparator)

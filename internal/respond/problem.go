@@ -71,12 +71,10 @@ func (p *Problem) JSON(header http.Header) []byte {
 	return p.encoded
 }
 
-// A Message is a Problem that sets the content type of one response when an error handler encodes it. A
+// For returns a copy that sets the content type in header when an error handler encodes it. A
 // json.Marshaler could do the same, but is slower, because encoding/json scans its bytes again.
-type Message struct {
-	Type problemType `json:"type"` // in place of the Problem's
-	*Problem
+func (p *Problem) For(header http.Header) Problem {
+	bound := *p
+	bound.Type.header = header
+	return bound
 }
-
-// For returns the Message for the response that has this header.
-func (p *Problem) For(header http.Header) Message { return Message{problemType{p.Type.uri, header}, p} }

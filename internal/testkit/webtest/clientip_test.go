@@ -229,6 +229,11 @@ func TestAnIPv6KeyIsItsNetworkAsNetipPrintsIt(t *testing.T) {
 		if got, want := httplimit.IP()(from("["+ip.String()+"]:80").request()), netip.PrefixFrom(ip, 64).Masked().String(); got != want {
 			t.Errorf("the key of %v is %q, want %q", ip, got, want)
 		}
+		bits, l := rapid.IntRange(16, 64).Draw(t, "bits"), limiter(core.PerHour(1))
+		from("[" + ip.String() + "]:80").to(httplimit.New(httplimit.Rule{Limiter: l, IPv6Prefix: bits})(http.NotFoundHandler()))
+		if want := netip.PrefixFrom(ip, bits).Masked().String(); l.Allow(t.Context(), want) {
+			t.Errorf("%v was not charged to %q", ip, want)
+		}
 	})
 }
 
