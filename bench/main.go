@@ -31,7 +31,8 @@ type suite struct {
 var suites = []suite{
 	{"core", "Allow and Acquire, and memory", limits.Core},
 	{"http", "time added to a request", limits.HTTP},
-	{"matrix", "every feature through every interface, worst first", limits.Matrix},
+	{"matrix", "each kind of limit and of key beside the peers, worst first; six minutes and 8 GB", limits.Matrix},
+	{"features", "quotas, bans, settling and Shed, through each interface", limits.Features},
 	{"policies", "a policy that comes with the request, beside a fixed one; needs redis-server", limits.Policies},
 	{"floor", "what the hardware charges, and the longest single call", limits.Floor},
 	{"wrk", "throughput on loopback; needs wrk", limits.Wrk},

@@ -10,7 +10,6 @@ import (
 	echov5 "github.com/labstack/echo/v5"
 
 	"github.com/sluice/sluice"
-	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/echolimit"
 	"github.com/sluice/sluice/echolimit/echo5"
 	"github.com/sluice/sluice/ginlimit"
@@ -83,7 +82,7 @@ func (k keying) put(r *http.Request) func(key string) {
 type setUp struct {
 	keying  keying
 	rules   int
-	headers bool
+	feature feature // of Sluice's rules
 	n       int
 }
 
@@ -95,7 +94,7 @@ func ours[C, H, M any](
 	rules := make([]sluice.Rule[C, H], s.rules)
 	for i := range rules {
 		r := &rules[i]
-		r.Limiter = core.MustNew(core.Config{Policy: tokenBucket(s.n)})
+		*r = ruleFor[C, H](s.feature, s.n)
 		switch s.keying {
 		case byPeer:
 			r.Client = ip()
@@ -105,9 +104,6 @@ func ours[C, H, M any](
 			r.Key = header(keyHeader)
 		case byJoin:
 			r.Key = join(header(keyHeader), route)
-		}
-		if !s.headers {
-			r.Headers = sluice.NoHeaders
 		}
 	}
 	return newMiddleware(rules...)
@@ -119,28 +115,28 @@ type app struct {
 	build func(setUp) http.Handler
 }
 
-// A framework has an application without middleware, one with Sluice's, and one for each peer.
+// A framework has an application without middleware, one with Sluice's limit, one with its Shed, and one for each peer.
 type framework struct {
-	name    string
-	headers bool // whether its peers send headers, and so Sluice does
-	bare    http.Handler
-	ours    func(setUp) http.Handler
-	peers   []app
+	name       string
+	likePeers  feature // makes Sluice send headers only if they do
+	bare       http.Handler
+	ours, shed func(setUp) http.Handler
+	peers      []app
 }
 
 var frameworks = []framework{
-	{"Gin", true, ginApp(), func(s setUp) http.Handler {
+	{"Gin", feature{}, ginApp(), func(s setUp) http.Handler {
 		return ginApp(ours(s, ginlimit.New, ginlimit.IP, ginlimit.Header, ginlimit.Join, ginlimit.Route))
-	}, ginPeers},
-	{"Echo v4", false, echo4App(), func(s setUp) http.Handler {
+	}, func(setUp) http.Handler { return ginApp(ginlimit.Shed()) }, ginPeers},
+	{"Echo v4", noHeaders, echo4App(), func(s setUp) http.Handler {
 		return echo4App(ours(s, echolimit.New, echolimit.IP, echolimit.Header, echolimit.Join, echolimit.Route))
-	}, echo4Peers},
-	{"Echo v5", false, echo5App(), func(s setUp) http.Handler {
+	}, func(setUp) http.Handler { return echo4App(echolimit.Shed()) }, echo4Peers},
+	{"Echo v5", noHeaders, echo5App(), func(s setUp) http.Handler {
 		return echo5App(ours(s, echo5.New, echo5.IP, echo5.Header, echo5.Join, echo5.Route))
-	}, echo5Peers},
-	{"net/http", true, httpApp(), func(s setUp) http.Handler {
+	}, func(setUp) http.Handler { return echo5App(echo5.Shed()) }, echo5Peers},
+	{"net/http", feature{}, httpApp(), func(s setUp) http.Handler {
 		return httpApp(ours(s, httplimit.New, httplimit.IP, httplimit.Header, httplimit.Join, httplimit.Route))
-	}, httpPeers},
+	}, func(setUp) http.Handler { return httpApp(httplimit.Shed()) }, httpPeers},
 }
 
 // entrant drives the application with one request that is used over and over.

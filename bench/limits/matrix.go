@@ -51,6 +51,7 @@ func (m *matrix) core(name string, j job, entrants ...entrant) measure.Result {
 }
 
 func (m *matrix) http(f framework, name string, j job, s setUp) measure.Result {
+	s.feature = f.likePeers
 	results, err := f.added(j, s)
 	return m.add(f.name+", "+name, j, results, err)
 }
@@ -65,7 +66,7 @@ func (m *matrix) bothWays(name string, keys []string, time func(job) measure.Res
 	}
 }
 
-// Matrix times every feature through every interface, and prints the cells worst first.
+// Matrix times each kind of limit and of key through each interface, and prints the cells worst first.
 func Matrix(out io.Writer) error {
 	var m matrix
 	m.kinds()
@@ -177,7 +178,7 @@ func (m *matrix) frameworks() {
 			keying keying
 			text   func(int) string
 		}{
-			{"IPv6", byPeer, func(i int) string { return "[" + ipv6(i) + "]:40000" }},
+			{"IPv6", byPeer, ipv6Peer},
 			{"forwarded", byForwarded, ipv4},
 			{"header", byHeader, func(i int) string { return "key-" + strconv.Itoa(i) }},
 			{"200-byte header", byHeader, longKey},

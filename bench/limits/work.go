@@ -38,7 +38,7 @@ func ipv4(i int) string {
 	return netip.AddrFrom4([4]byte{100, byte(i >> 16), byte(i >> 8), byte(i)}).String()
 }
 
-func ipv6(i int) string { return fmt.Sprintf("2001:db8:%x:%x::7", 0x1000+i>>12, 0x1000+i&0xfff) }
+func ipv6(i int) string { return fmt.Sprintf("2001:db8:%x:%x::7", 0x1000+i>>14, 0x1000+i&0x3fff) }
 
 // A decider is a limiter under test. It reports whether a call for the key is admitted.
 type decider func(key string) bool

@@ -30,7 +30,7 @@ func Wrk(out io.Writer) error {
 		{frameworks[1], echo4App(echolimit.PerIP(roomy))},
 	} {
 		var rates [4][]float64
-		silent := f.ours(setUp{rules: 1, n: roomFor(1)})
+		silent := f.ours(setUp{rules: 1, feature: noHeaders, n: roomFor(1)})
 		for range rounds {
 			for i, handler := range []http.Handler{f.bare, f.limited, withHeadersOf(f.limited, f.bare), silent} {
 				rate, err := runWrk(handler)

@@ -85,6 +85,24 @@ func (f field) sluice(name string, policy ...core.Limit) contestant {
 	}}
 }
 
+func (f field) settling(name string, policy ...core.Limit) contestant {
+	limiter := f.limiter(name, policy...)
+	return contestant{name, func(ctx context.Context, key string) (bool, error) {
+		permit, err := limiter.Acquire(ctx, core.Request{Key: key, Provisional: true})
+		permit.SetCost(0)
+		permit.Release()
+		return err == nil, err
+	}}
+}
+
+func (f field) adjusting(name string, policy ...core.Limit) contestant {
+	limiter := f.limiter(name, policy...)
+	return contestant{name, func(ctx context.Context, key string) (bool, error) {
+		usages, err := limiter.Adjust(ctx, core.Request{Key: key}, 1)
+		return err == nil && !usages[0].Local, err
+	}}
+}
+
 // peers returns the other libraries, each on the client that its documentation shows.
 func (f field) peers(w work) ([]contestant, error) {
 	peers, err := onGoRedis("", f.client, w)

@@ -101,9 +101,13 @@ func (f field) kinds(out io.Writer, w work) error {
 		f.sluice("sliding window", core.SlidingWindow(plenty, 15*time.Second)),
 		f.sluice("semaphore", core.Semaphore(plenty)),
 		f.sluice("two buckets and a window", core.PerMinute(refillsPerHour).Burst(plenty), bucket, core.FixedWindow(plenty, time.Hour)),
+		f.sluice("a month that warns", core.Monthly(plenty, time.UTC).WarnAt(0.8)),
+		f.sluice("a bucket that bans", bucket.Ban(time.Minute, time.Hour)),
+		f.settling("a provisional charge, and its refund", bucket),
+		f.adjusting("Adjust", bucket),
 	})
 	if err == nil {
-		printResults(measure.NewTable(out, "Each kind of limit: "+w.name, append([]string{"Policy"}, columns...)...), results)
+		printResults(measure.NewTable(out, "Each kind of limit and of call: "+w.name, append([]string{"Policy"}, columns...)...), results)
 	}
 	return err
 }
