@@ -120,6 +120,17 @@ func TestTheSummaryStaysShort(t *testing.T) {
 	})
 }
 
+func TestOfVeryManyLimitersThoseThatMatterAreShown(t *testing.T) {
+	many := "rules:\n"
+	for i := range 300 {
+		many += fmt.Sprintf("  - {name: idle-%d, limit: 1/h, match: {routes: /other}}\n", i)
+	}
+	run(t, many+"  - {name: zz-busy, limit: 77/h}\n  - {name: zz-refusing, limit: 1/2h}", func(_ *testing.T, r *rig) {
+		r.Expect("", 200, 429)
+		r.page("77/h", "1/2h", "idle-0", "202 more are in api/status")
+	})
+}
+
 func TestADroppedHandlerHoldsNothing(t *testing.T) {
 	limiter := core.MustNew(core.Config{Policy: core.Policy{core.PerHour(1)}})
 	admin.MustNew(admin.Config{Parts: ops.Parts{Limiters: []*core.Limiter{limiter}}, Authorize: admin.BasicAuth("ops", "sesame")})

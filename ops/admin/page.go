@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	shownLimiters = 100
 	shownCircuits = 100 // of one transport
 	shownRoutes   = 20  // of one shedder
 
@@ -130,6 +131,22 @@ func newFold[T any](list []T, first, most int) fold[T] {
 // FoldedRefusals returns the refused clients for the page.
 func (s status) FoldedRefusals() fold[refusedClient] {
 	return newFold(s.Refusals, listedClients, 10*listedClients)
+}
+
+// FoldedLimiters returns the limiters for the page, in their own order. Of very many it keeps those that
+// refuse, or would, and then the busiest.
+func (s status) FoldedLimiters() fold[limiterStatus] {
+	byInterest := slices.SortedStableFunc(slices.Values(s.Limiters), func(a, b limiterStatus) int {
+		x, y := a.Traffic.Now, b.Traffic.Now
+		return cmp.Or(cmp.Compare(y.Refused, x.Refused), cmp.Compare(y.Troubled, x.Troubled),
+			trueFirst(a.Blocked, b.Blocked), cmp.Compare(b.Traffic.Peak, a.Traffic.Peak))
+	})
+	f, shown := newFold(byInterest, shownLimiters, shownLimiters), map[string]bool{}
+	for _, l := range f.First {
+		shown[l.Name] = true
+	}
+	f.First = slices.DeleteFunc(slices.Clone(s.Limiters), func(l limiterStatus) bool { return !shown[l.Name] })
+	return f
 }
 
 // FoldedRoutes returns the limited routes for the page.
