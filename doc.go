@@ -10,7 +10,7 @@
 //   - core: limits, the Limiter and the Shedder, with no HTTP
 //   - core/redisstore: limits shared between processes
 //   - ginlimit, echolimit, echolimit/echo5, httplimit: middleware, with the same names in each
-//   - breaker: an HTTP client that fuses a failing upstream
+//   - breaker: an HTTP client with a circuit breaker for each upstream
 //   - ops/rules, ops/metrics, ops/admin: a rules file, Prometheus metrics and an admin page
 //
 // This package declares what the four middleware packages have in common. Each has its own alias of

@@ -10,7 +10,8 @@ import (
 // Give it what a Rule's Key returns, or each part of a Join of several. It returns "" if a part is empty,
 // since such a request counts by its address.
 //
-// A rule that counts by address alone needs no Key: it charges what IP returns, as it is.
+// Do not use it for a rule that counts by address alone. That charges the address as it is, such as
+// "192.0.2.1" or "2001:db8::/64".
 func Key(parts ...string) string {
 	if len(parts) == 1 {
 		return clientip.EscapeKey(parts[0])

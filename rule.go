@@ -36,8 +36,9 @@ type Rule[C, H any] struct {
 
 	// Settle gives the true cost after the handler; 0 refunds. It runs once on every way out, a panic
 	// included. The status is the one that was written; with none, 499 if the client has gone, and otherwise
-	// what the client will get (500 after a panic). If the client has gone or the handler panicked, and no
-	// response below 400 had begun, Settle can raise the charge and cannot lower it.
+	// what the client will get (500 after a panic, 503 after the request's deadline). In those three cases
+	// Settle can raise the charge and cannot lower it. Nor can it after a status from 400 up, if the client has
+	// gone or the handler panicked.
 	//
 	// A request that is refused only because of charges that are not yet settled waits for them, up to the
 	// limiter's MaxWait.
@@ -72,6 +73,8 @@ const (
 	DraftHeaders HeaderStyle = iota
 	// XRateLimitHeaders are X-RateLimit-Limit, -Remaining and -Reset, for the tightest limit.
 	XRateLimitHeaders
+	// BothHeaders are both of those.
 	BothHeaders
+	// NoHeaders leaves only Retry-After.
 	NoHeaders
 )

@@ -16,9 +16,12 @@
 //
 // Transport errors, timeouts, 5xx responses other than 501, and bodies that break off are failures. A
 // 5xx still reaches the caller as a response. A call whose caller gives up, by a deadline or by
-// cancelling, is a failure only if it had waited far longer than this upstream's answers take. Calls
-// that lose one connection are one failure in a row. A request that could not be sent as it was, and
-// this package's own refusals, are not counted. [Config.IsFailure] and [Peek] make other rules.
+// cancelling, is a failure only if the upstream looks hung: the call waited far longer than its answers
+// take, or it has long answered nobody. To find that out, up to five GET, HEAD or OPTIONS requests may go
+// on after their callers have left.
+//
+// Calls that lose one connection are one failure in a row. A request that could not be sent as it was,
+// and this package's own refusals, are not counted. [Config.IsFailure] and [Peek] make other rules.
 //
 // # Limits and failover
 //

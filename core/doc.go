@@ -20,7 +20,8 @@
 //
 // What a key has used belongs to the limiter's name, the key and the limit's shape: its kind, period,
 // alignment and whether it is a shadow. It does not belong to the plan or the number. So when a key
-// changes plan, or [Limiter.Update] changes a number, usage carries over, capped at the new limit.
+// changes plan, or [Limiter.Update] changes a number, usage carries over. A bucket's is capped
+// at the new limit.
 //
 // # Stores
 //

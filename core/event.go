@@ -25,7 +25,7 @@ type EventKind string
 
 // The kinds of event.
 const (
-	Refused       EventKind = "refused"
+	Refused       EventKind = "refused"        // a Limiter or a Shedder turned a request down
 	ShadowRefused EventKind = "shadow-refused" // admitted, but a shadow limit would have refused it
 	Warning       EventKind = "warning"        // a charge has crossed the share of Limit.WarnAt
 	Banned        EventKind = "banned"         // once for each ban, a shadow limit's too

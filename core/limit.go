@@ -82,13 +82,14 @@ func (l Limit) From(day int) Limit {
 // Ban makes a refusal by this limit start a ban, during which every request of the key is refused, and
 // none is charged or extends it. A ban that starts within longest of the last one's end is twice as long,
 // up to longest; any other lasts for first. [Limiter.Reset] lifts a ban and forgets the earlier ones.
+// Only a bucket or a window can ban.
 func (l Limit) Ban(first, longest time.Duration) Limit {
 	l.params.Bans, l.params.FirstBan, l.params.LongestBan = true, first, longest
 	return l
 }
 
 // WarnAt sends a [Warning] event whenever a charge takes a key's usage from below this share of the
-// limit's capacity to the share or beyond. 0.8 is 80%.
+// limit's capacity to the share or beyond. 0.8 is 80%. Only a bucket or a window can warn.
 func (l Limit) WarnAt(share float64) Limit {
 	l.params.SetWarning(share)
 	return l

@@ -7,7 +7,7 @@ import (
 )
 
 // A Policy is limits that a request must pass together: all pass, or none is charged. At most one
-// may have a queue, and no two may have the same kind and period.
+// may have a queue, and no two may have the same shape: kind, period, alignment and whether it is a shadow.
 type Policy []Limit
 
 // Plans gives a policy for each named plan.

@@ -41,12 +41,12 @@ type ShedderConfig struct {
 	// lowest priority is refused. The default is 10,000.
 	MaxQueue int
 
-	// MaxWait is the longest that a caller waits. Under a lasting overload, all but
+	// MaxWait is the longest that a caller waits: 1 ms or more. Under a lasting overload, all but
 	// PriorityHigh are refused much sooner. The default is 10 seconds.
 	MaxWait time.Duration
 
-	// Observe is told of each refusal, with its Route and Key. It is called from many goroutines and under no lock, and the
-	// request waits for it.
+	// Observe is told of each refusal, with its Route and Key. It is called from many goroutines and
+	// under no lock, and the request waits for it.
 	Observe func(Event)
 }
 

@@ -2,7 +2,8 @@ package core
 
 // Stats are a limiter's counters, in this process, since it was made.
 type Stats struct {
-	// Admitted and Refused count decisions. A caller that gives up waiting is in neither.
+	// Admitted and Refused count decisions; ErrUnavailable is a refusal. A caller that gives up waiting is
+	// in neither.
 	Admitted, Refused uint64
 	// ShadowRefused counts the admitted requests that a shadow limit would have refused.
 	ShadowRefused uint64

@@ -70,8 +70,8 @@ func middleware(e *engine.Engine[*gin.Context, refusalHandler]) gin.HandlerFunc 
 // account named in the body. The rule's Key, Settle and OnAdmitted are not called, but a Settle makes
 // the charge provisional, for a handler that settles with Permit.SetCost.
 //
-// On an error the refusal has been
-// written, and the handler only has to return. Otherwise it must release the Permit.
+// On an error the refusal has been written, and the handler only has to return. Otherwise it must
+// release the Permit.
 func Check(c *gin.Context, rule Rule, key string) (permit core.Permit, err error) {
 	permit, refusal := engine.Check(c, c.Request, c.Writer.Header(), rule, key)
 	if err = refusal.Err; err != nil {

@@ -93,8 +93,8 @@ func Routes(mux *http.ServeMux) func(http.Handler) http.Handler {
 // account named in the body. The rule's Key, Settle and OnAdmitted are not called, but a Settle makes
 // the charge provisional, for a handler that settles with Permit.SetCost.
 //
-// On an error the refusal has been
-// written, and the handler only has to return. Otherwise it must release the Permit.
+// On an error the refusal has been written, and the handler only has to return. Otherwise it must
+// release the Permit.
 func Check(w http.ResponseWriter, r *http.Request, rule Rule, key string) (permit core.Permit, err error) {
 	permit, refusal := engine.Check(r, r, w.Header(), rule, key)
 	if err = refusal.Err; err != nil {

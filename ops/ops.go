@@ -16,6 +16,6 @@ type Parts struct {
 	// Limiters are those made in Go.
 	Limiters []*core.Limiter
 	Shedders []*core.Shedder
-	// Transports gives each a name. That of a client from breaker.NewClient is its Transport field.
+	// Transports gives each a name. [breaker.TransportOf] finds a client's.
 	Transports map[string]*breaker.Transport
 }

@@ -14,10 +14,10 @@
 //
 // # Without Redis
 //
-// No call waits for Redis longer than [Options].Timeout. Without an answer, the process decides from
-// its copy, on its share of the limit, and charges Redis when that answers again. So the fleet admits
-// at most about twice the limit, and no usage is lost. A limiter with FailClosed set returns
-// core.ErrUnavailable instead.
+// A call waits for an answer from Redis for at most [Options].Timeout. Without one, the process decides
+// from its copy, on its share of the limit, so the fleet admits at most about twice the limit. It charges
+// Redis when that answers again; what it owes is in memory, and is lost if it ends first. A limiter with
+// FailClosed set returns core.ErrUnavailable instead.
 //
 // Processes count each other through Redis, on a timer, from when a Store gets its first limiter until
 // [Store.Close].

@@ -23,8 +23,8 @@ type Options struct {
 	// they have the same. The default is "sluice".
 	Prefix string
 
-	// Timeout is the longest that a call waits for Redis, whatever the client's own timeouts.
-	// It is at least 1 ms. The default is 100 ms.
+	// Timeout is the longest that a call waits for one answer from Redis, whatever the client's own
+	// timeouts. Time spent waiting for a CPU is added. It is at least 1 ms. The default is 100 ms.
 	Timeout time.Duration
 
 	// Lease is how long a semaphore's slots outlive a process that dies holding them. A live process

@@ -100,8 +100,7 @@ func nextAndSettle(next echo.HandlerFunc, c *echo.Context, permits *engine.Permi
 // account named in the body. The rule's Key, Settle and OnAdmitted are not called, but a Settle makes
 // the charge provisional, for a handler that settles with Permit.SetCost.
 //
-// If the Permit comes with an error,
-// the handler returns that. Otherwise it must release the Permit.
+// On an error the handler must return it. Otherwise it must release the Permit.
 func Check(c *echo.Context, rule Rule, key string) (permit core.Permit, err error) {
 	permit, refusal := engine.Check(c, c.Request(), c.Response().Header(), rule, key)
 	if refusal.Err != nil {

@@ -1,6 +1,6 @@
 // Package admin serves a page and a JSON API for a service's operators. The page answers two questions:
-// what is happening now, and why is this customer refused. Both can clear a client's usage and force a
-// circuit open or closed.
+// what is happening now, and why is this customer refused. The page and the API can both clear a client's
+// usage and force a circuit open or closed.
 //
 //	handler, err := admin.New(admin.Config{
 //		Parts:     ops.Parts{Rules: []*rules.Set{set}},

@@ -14,7 +14,7 @@ var (
 	limiterProcesses = gauge("limiter_processes", "Processes last seen to share the limiter, this one included.", "limiter")
 
 	shedderDecisions     = counter("shedder_decisions_total", "Requests admitted, refused, and abandoned in the queue.", "shedder", "outcome")
-	shedderLimit         = gauge("shedder_limit", "Requests that the limited routes may have in flight; 0 while there is no limit.", "shedder")
+	shedderLimit         = gauge("shedder_limit", "Requests that the limited routes may have in flight; while none is limited, Max, which is 0 by default.", "shedder")
 	shedderInFlight      = gauge("shedder_in_flight", "Requests in flight.", "shedder")
 	shedderQueued        = gauge("shedder_queued", "Requests waiting.", "shedder")
 	shedderRouteLimit    = gauge("shedder_route_limit", "The limit of a route that is being limited, which others may share.", "shedder", "route")
