@@ -315,7 +315,7 @@ func TestALimiterIsSmallUntilItIsUsed(t *testing.T) {
 		limiters[i] = limiter(core.PerSecond(1).Queue(1))
 		limiters[i].Stats()
 	}
-	if each := int(heapBytes()-before) / len(limiters); each > 2500 {
+	if each := (heapBytes() - before) / len(limiters); each > 2500 {
 		t.Errorf("each takes %d bytes", each)
 	}
 	runtime.KeepAlive(limiters)

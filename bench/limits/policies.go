@@ -58,7 +58,7 @@ func Policies(out io.Writer) error {
 	defer server.Close()
 	client := redis.NewClient(&redis.Options{Addr: server.Addr})
 	defer client.Close()
-	store := redisstore.New(client, redisstore.Options{Timeout: 10 * time.Second})
+	store := redisstore.New(client, redisstore.Options{})
 	defer store.Close()
 
 	gin.SetMode(gin.ReleaseMode)
@@ -105,7 +105,7 @@ func (c policyCase) contestant(policies int) measure.Contestant {
 	for i := range customers {
 		customers[i] = customer{fmt.Sprint("customer-", i), rate + i%max(policies, 1)}
 	}
-	limiter := core.MustNew(core.Config{Name: fmt.Sprint("api-", policies), Policy: c.policy(nil, rate), Store: c.store})
+	limiter := core.MustNew(core.Config{Name: fmt.Sprint("api-", policies), Policy: c.policy(nil, rate), Store: c.store, FailClosed: true}) // a decision without Redis must not count
 	newCaller := func() func(i int) {
 		var current *customer
 		var policy func() core.Policy

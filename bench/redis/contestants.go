@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -26,16 +27,17 @@ const refillsPerHour = 100
 
 // A field is the servers that contestants meet on.
 type field struct {
-	servers []*redistest.Server
-	client  goredis.UniversalClient
-	store   *redisstore.Store
+	servers  []*redistest.Server
+	client   goredis.UniversalClient
+	store    *redisstore.Store
+	limiters *[]*core.Limiter // those of the comparison at hand
 }
 
 func newField(servers ...*redistest.Server) field {
-	f := field{servers: servers}
+	f := field{servers: servers, limiters: new([]*core.Limiter)}
 	// Without a connection for each caller, the peers would queue for the pool.
 	f.client = goredis.NewUniversalClient(&goredis.UniversalOptions{Addrs: f.addrs(), PoolSize: manyCallers})
-	f.store = redisstore.New(f.client, redisstore.Options{Timeout: 5 * time.Second})
+	f.store = redisstore.New(f.client, redisstore.Options{})
 	return f
 }
 
@@ -68,9 +70,22 @@ func (w work) quota() (burst, perHour int) {
 	return plenty, refillsPerHour
 }
 
-// limiter fails closed, so that a decision made without Redis would be an error and not a fast call.
 func (f field) limiter(name string, policy ...core.Limit) *core.Limiter {
-	return core.MustNew(core.Config{Name: name, Policy: policy, Store: f.store, FailClosed: true})
+	l := core.MustNew(core.Config{Name: name, Policy: policy, Store: f.store})
+	*f.limiters = append(*f.limiters, l)
+	return l
+}
+
+// compare fails if Sluice made a decision without Redis, which would be quicker and less exact than a peer's.
+func (f field) compare(w work, contestants []contestant) ([]result, error) {
+	results, err := compare(w, f.servers, contestants)
+	for _, l := range *f.limiters {
+		if n := l.Stats().LocalDecisions; n > 0 {
+			err = errors.Join(err, fmt.Errorf("%s made %d decisions without Redis; is the machine busy?", l.Name(), n))
+		}
+	}
+	*f.limiters = nil
+	return results, err
 }
 
 func (f field) sluice(name string, policy ...core.Limit) contestant {
@@ -98,8 +113,8 @@ func (f field) settling(name string, policy ...core.Limit) contestant {
 func (f field) adjusting(name string, policy ...core.Limit) contestant {
 	limiter := f.limiter(name, policy...)
 	return contestant{name, func(ctx context.Context, key string) (bool, error) {
-		usages, err := limiter.Adjust(ctx, core.Request{Key: key}, 1)
-		return err == nil && !usages[0].Local, err
+		_, err := limiter.Adjust(ctx, core.Request{Key: key}, 1)
+		return err == nil, err
 	}}
 }
 

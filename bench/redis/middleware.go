@@ -32,7 +32,7 @@ func (f field) throughGin(out io.Writer, w work) error {
 		return err
 	}
 	key := ginlimit.Header(keyHeader)
-	results, err := compare(w, f.servers, []contestant{
+	results, err := f.compare(w, []contestant{
 		behindGin("Sluice", ginlimit.New(ginlimit.Rule{Limiter: f.limiter("gin", core.PerHour(perHour).Burst(burst)), Key: key})),
 		behindGin("ulule/limiter", ululegin.NewMiddleware(
 			ulule.New(store, ulule.Rate{Limit: int64(burst), Period: time.Hour}), ululegin.WithKeyGetter(key))),
