@@ -23,7 +23,7 @@ local function forget(limit)
   limit.till, limit.count, limit.detail = now, 0, ''
 end
 
--- Brings a limit's till forward to the latest, and so each time in its detail: those between lead and a colon.
+-- Makes a limit's till no later than latest, and so each time in its detail, where lead and a colon mark them.
 local function endBy(limit, latest, lead)
   limit.till = min(limit.till, latest)
   limit.detail = string.gsub(limit.detail, lead .. '(%d+):', function(till)
