@@ -22,7 +22,7 @@ type Item struct {
 }
 
 // WriteItems adds the items to both headers, after any that outer middleware has written. An item whose
-// name is taken is renamed. It allocates twice at most, however many items there are.
+// name is taken is renamed. More items take no more allocations.
 func WriteItems(header http.Header, items []Item) {
 	if len(items) == 0 {
 		return
