@@ -13,13 +13,11 @@ import (
 	"time"
 
 	"github.com/gin-gonic/gin"
-	"github.com/redis/go-redis/v9"
 
+	"github.com/sluice/sluice/bench/internal/localredis"
 	"github.com/sluice/sluice/bench/internal/measure"
 	"github.com/sluice/sluice/core"
-	"github.com/sluice/sluice/core/redisstore"
 	"github.com/sluice/sluice/ginlimit"
-	"github.com/sluice/sluice/internal/testkit/redistest"
 )
 
 const (
@@ -51,15 +49,11 @@ func paidPolicy(dst core.Policy, n int) core.Policy {
 // Policies prints what a policy that comes with the request costs beside a fixed one. The same 50,000
 // customers call in a random order, and the policy is built anew for each request.
 func Policies(out io.Writer) error {
-	server, err := redistest.Start()
+	redis, err := localredis.Start()
 	if err != nil {
 		return err
 	}
-	defer server.Close()
-	client := redis.NewClient(&redis.Options{Addr: server.Addr})
-	defer client.Close()
-	store := redisstore.New(client, redisstore.Options{})
-	defer store.Close()
+	defer redis.Close()
 
 	gin.SetMode(gin.ReleaseMode)
 	table := measure.NewTable(out, "A policy that comes with the request",
@@ -69,13 +63,13 @@ func Policies(out io.Writer) error {
 		name    string
 		store   core.Store
 		callers int
-	}{{"memory", nil, 1}, {"Redis, 1 caller", store, 1}, {fmt.Sprintf("Redis, %d callers", redisCallers), store, redisCallers}} {
+	}{{"memory", nil, 1}, {"Redis, 1 caller", redis.Store, 1}, {fmt.Sprintf("Redis, %d callers", redisCallers), redis.Store, redisCallers}} {
 		for _, through := range []string{"core", "Gin"} {
 			for i, policy := range []func(core.Policy, int) core.Policy{bucketPolicy, paidPolicy} {
 				c := policyCase{through, where.store, where.callers, policy, &failed}
 				r := c.compare()
 				table.Row(where.name, through, i+1, r[0], r[1], r[2], measure.Ratio(r[1].Ns/r[0].Ns), measure.Ratio(r[2].Ns/r[0].Ns))
-				if err := client.FlushAll(context.Background()).Err(); err != nil {
+				if err := redis.Server.Admin.FlushAll(context.Background()).Err(); err != nil {
 					return err
 				}
 			}

@@ -3,7 +3,6 @@ package redis
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -27,14 +26,13 @@ const refillsPerHour = 100
 
 // A field is the servers that contestants meet on.
 type field struct {
-	servers  []*redistest.Server
-	client   goredis.UniversalClient
-	store    *redisstore.Store
-	limiters *[]*core.Limiter // those of the comparison at hand
+	servers []*redistest.Server
+	client  goredis.UniversalClient
+	store   *redisstore.Store
 }
 
 func newField(servers ...*redistest.Server) field {
-	f := field{servers: servers, limiters: new([]*core.Limiter)}
+	f := field{servers: servers}
 	// Without a connection for each caller, the peers would queue for the pool.
 	f.client = goredis.NewUniversalClient(&goredis.UniversalOptions{Addrs: f.addrs(), PoolSize: manyCallers})
 	f.store = redisstore.New(f.client, redisstore.Options{})
@@ -71,26 +69,12 @@ func (w work) quota() (burst, perHour int) {
 }
 
 func (f field) limiter(name string, policy ...core.Limit) *core.Limiter {
-	l := core.MustNew(core.Config{Name: name, Policy: policy, Store: f.store})
-	*f.limiters = append(*f.limiters, l)
-	return l
-}
-
-// compare fails if Sluice made a decision without Redis, which would be quicker and less exact than a peer's.
-func (f field) compare(w work, contestants []contestant) ([]result, error) {
-	results, err := compare(w, f.servers, contestants)
-	for _, l := range *f.limiters {
-		if n := l.Stats().LocalDecisions; n > 0 {
-			err = errors.Join(err, fmt.Errorf("%s made %d decisions without Redis; is the machine busy?", l.Name(), n))
-		}
-	}
-	*f.limiters = nil
-	return results, err
+	return core.MustNew(core.Config{Name: name, Policy: policy, Store: f.store})
 }
 
 func (f field) sluice(name string, policy ...core.Limit) contestant {
 	limiter := f.limiter(name, policy...)
-	return contestant{name, func(ctx context.Context, key string) (bool, error) {
+	return contestant{name, limiter, func(ctx context.Context, key string) (bool, error) {
 		permit, err := limiter.Acquire(ctx, core.Request{Key: key})
 		if errors.Is(err, core.ErrLimited) {
 			return false, nil
@@ -102,7 +86,7 @@ func (f field) sluice(name string, policy ...core.Limit) contestant {
 
 func (f field) settling(name string, policy ...core.Limit) contestant {
 	limiter := f.limiter(name, policy...)
-	return contestant{name, func(ctx context.Context, key string) (bool, error) {
+	return contestant{name, limiter, func(ctx context.Context, key string) (bool, error) {
 		permit, err := limiter.Acquire(ctx, core.Request{Key: key, Provisional: true})
 		permit.SetCost(0)
 		permit.Release()
@@ -112,7 +96,7 @@ func (f field) settling(name string, policy ...core.Limit) contestant {
 
 func (f field) adjusting(name string, policy ...core.Limit) contestant {
 	limiter := f.limiter(name, policy...)
-	return contestant{name, func(ctx context.Context, key string) (bool, error) {
+	return contestant{name, limiter, func(ctx context.Context, key string) (bool, error) {
 		_, err := limiter.Adjust(ctx, core.Request{Key: key}, 1)
 		return err == nil, err
 	}}
@@ -137,7 +121,7 @@ func (f field) peers(w work) ([]contestant, error) {
 	}
 	quota, _ := w.quota()
 	period := zerolimit.NewPeriodLimit(int(time.Hour.Seconds()), quota, client, "zero:")
-	return append(peers, contestant{"go-zero PeriodLimit", func(ctx context.Context, key string) (bool, error) {
+	return append(peers, contestant{"go-zero PeriodLimit", nil, func(ctx context.Context, key string) (bool, error) {
 		state, err := period.TakeCtx(ctx, key)
 		return state != zerolimit.OverQuota, err
 	}}), nil
@@ -166,11 +150,11 @@ func onGoRedis(variant string, client peerClient, w work) ([]contestant, error) 
 	}
 	window := ulule.New(store, ulule.Rate{Limit: int64(burst), Period: time.Hour})
 	return []contestant{
-		{"redis_rate" + variant, func(ctx context.Context, key string) (bool, error) {
+		{"redis_rate" + variant, nil, func(ctx context.Context, key string) (bool, error) {
 			result, err := gcra.Allow(ctx, key+variant, limit)
 			return err == nil && result.Allowed > 0, err
 		}},
-		{"ulule/limiter" + variant, func(ctx context.Context, key string) (bool, error) {
+		{"ulule/limiter" + variant, nil, func(ctx context.Context, key string) (bool, error) {
 			state, err := window.Get(ctx, key)
 			return !state.Reached, err
 		}},

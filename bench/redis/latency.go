@@ -71,7 +71,7 @@ func latencyAt(table measure.Table, server *redistest.Server, delay time.Duratio
 	if err != nil {
 		return err
 	}
-	ours := contestant{"Sluice", func(ctx context.Context, key string) (bool, error) { return limiter.Allow(ctx, key), nil }}
+	ours := contestant{"Sluice", limiter, func(ctx context.Context, key string) (bool, error) { return limiter.Allow(ctx, key), nil }}
 	contestants := slices.Concat([]contestant{ours}, peers, pipelined[1:]) // of the two, ulule's is the faster
 
 	for _, rate := range []int{100, 1000, 4000, 20_000} {

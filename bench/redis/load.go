@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/core"
 	"github.com/sluice/sluice/internal/testkit/redistest"
 )
 
@@ -30,8 +31,9 @@ type work struct {
 
 // A contestant decides one request, and reports whether it is admitted.
 type contestant struct {
-	name   string
-	decide func(ctx context.Context, key string) (bool, error)
+	name    string
+	limiter *core.Limiter // nil for a peer
+	decide  func(ctx context.Context, key string) (bool, error)
 }
 
 // A result is one round of a contestant.
@@ -42,7 +44,8 @@ type result struct {
 	redisCPU  time.Duration // for each decision, on all servers
 }
 
-// compare has the contestants take turns at the work, and returns the median round of each.
+// compare has the contestants take turns at the work, and returns the median round of each. It fails if
+// Sluice made a decision without Redis, which would be quicker and less exact than a peer's.
 func compare(w work, servers []*redistest.Server, contestants []contestant) ([]result, error) {
 	keys := make([]string, w.keys)
 	for i := range keys {
@@ -65,6 +68,9 @@ func compare(w work, servers []*redistest.Server, contestants []contestant) ([]r
 	}
 	medians := make([]result, len(all))
 	for i, results := range all {
+		if l := contestants[i].limiter; l != nil && l.Stats().LocalDecisions > 0 {
+			return nil, fmt.Errorf("%s made %d decisions without Redis; is the machine busy?", l.Name(), l.Stats().LocalDecisions)
+		}
 		slices.SortFunc(results, byThroughput)
 		medians[i] = results[rounds/2]
 	}

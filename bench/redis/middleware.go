@@ -31,10 +31,10 @@ func (f field) throughGin(out io.Writer, w work) error {
 	if err != nil {
 		return err
 	}
-	key := ginlimit.Header(keyHeader)
-	results, err := f.compare(w, []contestant{
-		behindGin("Sluice", ginlimit.New(ginlimit.Rule{Limiter: f.limiter("gin", core.PerHour(perHour).Burst(burst)), Key: key})),
-		behindGin("ulule/limiter", ululegin.NewMiddleware(
+	key, limiter := ginlimit.Header(keyHeader), f.limiter("gin", core.PerHour(perHour).Burst(burst))
+	results, err := compare(w, f.servers, []contestant{
+		behindGin("Sluice", limiter, ginlimit.New(ginlimit.Rule{Limiter: limiter, Key: key})),
+		behindGin("ulule/limiter", nil, ululegin.NewMiddleware(
 			ulule.New(store, ulule.Rate{Limit: int64(burst), Period: time.Hour}), ululegin.WithKeyGetter(key))),
 	})
 	if err == nil {
@@ -43,11 +43,11 @@ func (f field) throughGin(out io.Writer, w work) error {
 	return err
 }
 
-func behindGin(name string, middleware gin.HandlerFunc) contestant {
+func behindGin(name string, limiter *core.Limiter, middleware gin.HandlerFunc) contestant {
 	gin.SetMode(gin.ReleaseMode)
 	app, root := gin.New(), &url.URL{Path: "/"}
 	app.GET("/", middleware)
-	return contestant{name, func(_ context.Context, key string) (bool, error) {
+	return contestant{name, limiter, func(_ context.Context, key string) (bool, error) {
 		w := httptest.NewRecorder()
 		app.ServeHTTP(w, &http.Request{Method: http.MethodGet, URL: root, Header: http.Header{keyHeader: {key}}})
 		if w.Code != http.StatusOK && w.Code != http.StatusTooManyRequests {

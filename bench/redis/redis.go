@@ -74,7 +74,7 @@ func (f field) race(out io.Writer, title string, w work) error {
 	}
 	burst, perHour := w.quota()
 	ours := f.sluice("Sluice", core.PerHour(perHour).Burst(burst))
-	results, err := f.compare(w, slices.Concat([]contestant{ours}, peers, pipelined))
+	results, err := compare(w, f.servers, slices.Concat([]contestant{ours}, peers, pipelined))
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (f field) kinds(out io.Writer, w work) error {
 		return err
 	}
 	bucket := core.PerHour(refillsPerHour).Burst(plenty)
-	results, err := f.compare(w, []contestant{
+	results, err := compare(w, f.servers, []contestant{
 		f.sluice("token bucket", bucket),
 		f.sluice("leaky bucket", core.LeakyBucket(1_000_000, time.Second)),
 		f.sluice("fixed window", core.FixedWindow(plenty, time.Hour)),

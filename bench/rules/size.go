@@ -9,11 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
+	"github.com/sluice/sluice/bench/internal/localredis"
 	"github.com/sluice/sluice/bench/internal/measure"
-	"github.com/sluice/sluice/core/redisstore"
-	"github.com/sluice/sluice/internal/testkit/redistest"
 	"github.com/sluice/sluice/ops/rules"
 )
 
@@ -25,15 +22,11 @@ const (
 
 // size prints what a file of very many rules costs, in memory and with Redis.
 func size(out io.Writer, path string) error {
-	server, err := redistest.Start()
+	redis, err := localredis.Start()
 	if err != nil {
 		return err
 	}
-	defer server.Close()
-	client := redis.NewClient(&redis.Options{Addr: server.Addr})
-	defer client.Close()
-	store := redisstore.New(client, redisstore.Options{})
-	defer store.Close()
+	defer redis.Close()
 
 	var file strings.Builder
 	for i := range manyRules {
@@ -43,7 +36,7 @@ func size(out io.Writer, path string) error {
 	for _, where := range []struct {
 		name string
 		opts rules.Options
-	}{{"memory", rules.Options{}}, {"Redis", rules.Options{Store: store}}} {
+	}{{"memory", rules.Options{}}, {"Redis", rules.Options{Store: redis.Store}}} {
 		before, start := measure.HeapBytes(), time.Now()
 		set, err := load(path, file.String(), where.opts)
 		if err != nil {
@@ -61,9 +54,9 @@ func size(out io.Writer, path string) error {
 		table.Row(where.name, took.Round(time.Millisecond), megabytes(loaded), megabytes(measure.HeapBytes()))
 		if where.opts.Store != nil {
 			time.Sleep(settleFor)
-			used := server.CPUTime()
+			used := redis.Server.CPUTime()
 			time.Sleep(watchFor)
-			fmt.Fprintf(out, "\nCounting the processes of those limiters takes %.1f%% of Redis's CPU.\n", 100*float64(server.CPUTime()-used)/float64(watchFor))
+			fmt.Fprintf(out, "\nCounting the processes of those limiters takes %.1f%% of Redis's CPU.\n", 100*float64(redis.Server.CPUTime()-used)/float64(watchFor))
 		}
 		runtime.KeepAlive(app)
 	}

@@ -20,10 +20,11 @@ var routes = []string{
 	"/local-rate", "/local-slots", "/shared-rate", "/shared-slots", "/quota", "/login", "/churn", "/ruled", "/query", "/upstream",
 }
 
-// routeRules returns the rule of each route that has one, in any framework. key reads the client's key.
-func routeRules[C, H any](w *world, r *replica, key func(C) string) map[string]sluice.Rule[C, H] {
-	oneKey := func(C) string { return everyone }
-	failuresOnly := func(_ C, status int) int { return min(status/http.StatusBadRequest, 1) }
+// routeRules returns the rule of each route that has one, from one middleware package's functions.
+func routeRules[C, H any](
+	w *world, r *replica, header, constant func(string) func(C) string, failuresOnly func(C, int) int,
+) map[string]sluice.Rule[C, H] {
+	key, oneKey := header("Key"), constant(everyone)
 	churn := sluice.Rule[C, H]{Limiter: w.churn, Key: key, Settle: failuresOnly}
 	return map[string]sluice.Rule[C, H]{
 		"/local-rate":   {Limiter: w.localRate, Key: oneKey},
@@ -51,7 +52,7 @@ func (w *world) ginApp(r *replica) http.Handler {
 	gin.SetMode(gin.ReleaseMode)
 	app := gin.New()
 	app.Use(ginlimit.ShedWith(ginlimit.ShedRule{Shedder: r.shedder}), ginlimit.From(r.set))
-	rules := routeRules[*gin.Context, func(*gin.Context, error)](w, r, ginlimit.Header("Key"))
+	rules := routeRules[*gin.Context, func(*gin.Context, error)](w, r, ginlimit.Header, ginlimit.Const, ginlimit.FailuresOnly)
 	for _, route := range routes {
 		group := app.Group(route)
 		if rule, found := rules[route]; found {
@@ -65,7 +66,7 @@ func (w *world) ginApp(r *replica) http.Handler {
 func (w *world) echoApp(r *replica) http.Handler {
 	app := echo.New()
 	app.Use(echolimit.ShedWith(echolimit.ShedRule{Shedder: r.shedder}), echolimit.From(r.set))
-	rules := routeRules[echo.Context, func(echo.Context, error) error](w, r, echolimit.Header("Key"))
+	rules := routeRules[echo.Context, func(echo.Context, error) error](w, r, echolimit.Header, echolimit.Const, echolimit.FailuresOnly)
 	for _, route := range routes {
 		var limit []echo.MiddlewareFunc
 		if rule, found := rules[route]; found {
