@@ -132,8 +132,8 @@ func (p *Permit) Fail() {
 }
 
 // Decline tells a [Shedder] that the request was turned down as invalid, as with a status from 400 to 499.
-// If that was quick it is not timed, so that such requests cannot hide an overload. Call it before Release.
-// It does nothing to a Limiter's permit.
+// If that was quick it is left out of the route's latency, so that such requests cannot hide an overload.
+// Call it before Release. It does nothing to a Limiter's permit.
 func (p *Permit) Decline() {
 	if p.slot != nil {
 		p.slot.Decline()
